@@ -1,0 +1,59 @@
+package core
+
+import "time"
+
+// Result is the verdict on one check.
+type Result struct {
+	_ struct{}
+
+	// Name is the check's.
+	Name string
+	// Allowed is this check's own verdict, whatever the others say.
+	Allowed bool
+	// Max is the capacity: under FailLocal, this process's share of it.
+	Max int64
+	// Remaining is the units that could be spent right now.
+	Remaining int64
+	// RetryAfter is, for a denial, the shortest wait after which the same check passes.
+	RetryAfter time.Duration
+	// ResetAfter is the wait until the whole capacity is back.
+	ResetAfter time.Duration
+}
+
+// Decision is the verdict on a call.
+type Decision struct {
+	// Result is the strictest check that is not a shadow: a denial first, then
+	// the longest wait, then the least remaining. Blocklist and InFlight count
+	// only when they deny, and Unlimited and FailOpen never do. With no check to
+	// report, the decision is allowed and has Max 0.
+	Result
+	// Results has one entry for each check, in order.
+	Results []Result
+	// Degraded says that the outage policy answered some check.
+	Degraded bool
+
+	receipt *receipt
+}
+
+// Get returns the result of the first check with this name.
+func (d Decision) Get(name string) (Result, bool) {
+	for _, r := range d.Results {
+		if r.Name == name {
+			return r, true
+		}
+	}
+	return Result{}, false
+}
+
+func (r *Result) stricterThan(other *Result) bool {
+	switch {
+	case r.Allowed != other.Allowed:
+		return !r.Allowed
+	case r.RetryAfter != other.RetryAfter:
+		return r.RetryAfter > other.RetryAfter
+	case r.Remaining != other.Remaining:
+		return r.Remaining < other.Remaining
+	default:
+		return r.ResetAfter > other.ResetAfter
+	}
+}

@@ -1,0 +1,138 @@
+// Package counter is the vocabulary that the limiter and its stores share.
+// Times and spans are microseconds, as in the Lua.
+package counter
+
+import (
+	"hash/maphash"
+	"iter"
+	"math/bits"
+	"time"
+)
+
+// Op is what a store does with a set of items. The values are the driver's.
+type Op string
+
+// The operations. Each reports the items' outcomes as it leaves them, except
+// Reset, which reports what it found.
+const (
+	Allow  Op = "allow"  // charge all or none
+	Peek   Op = "peek"   // change nothing
+	Refund Op = "refund" // undo the charge at Stamp
+	Hold   Op = "hold"   // renew a lease, or set a block
+	Reset  Op = "reset"  // forget
+	Ping   Op = "ping"   // prove that Redis takes writes
+)
+
+// Kind is a limit type: its name in Redis, and the in-process twin of its Lua.
+type Kind struct {
+	// Code stands for the type in Redis keys and in the script.
+	Code byte
+	// Check judges an item, and spends its cost if it passes and charge is true.
+	Check func(s *State, it *Item, now int64, op Op, charge bool) Outcome
+	// Refund undoes a charge. It is nil for a type that charges nothing.
+	Refund func(s *State, it *Item, now int64)
+	// Hold renews a lease or sets a block, for a type that has one.
+	Hold func(s *State, it *Item, now int64)
+	// Window, if set, gives the script's two arguments in place of Args.
+	Window func(spec Spec, now int64) (starts, ends int64)
+	// Share, if set, divides the rest of a spec when Max is split among n processes.
+	Share func(spec *Spec, n int64)
+	// Logs says that a charge writes one entry for each unit of its cost.
+	Logs bool
+	// Locks says that a spent counter is a lock, to be evicted last.
+	Locks bool
+	// Leases says that a charge is a slot, held until it is released.
+	Leases bool
+	// Quiet says that the type is reported only when it denies.
+	Quiet bool
+}
+
+// Spec is a validated limit.
+type Spec struct {
+	Kind *Kind
+	Max  int64
+	Per  int64    // part of the counter's identity
+	Args [2]int64 // the type's own
+	Zone *time.Location
+	// Restarts says that a denial changes the counter.
+	Restarts bool
+}
+
+// Item is one limit on one client, with what a store answered for it.
+type Item struct {
+	Name, Key string
+	Spec
+	Cost   int64
+	Shadow bool
+	Outcome
+}
+
+// Outcome is a store's answer for one item.
+type Outcome struct {
+	Remaining int64
+	Reset     int64
+	Wait      int64 // zero if the item passes
+	// Stamp identifies a charge to Refund and Hold. The limiter chooses a
+	// lease's before asking; the store chooses any other.
+	Stamp int64
+}
+
+// Denies reports whether the item stops its call.
+func (it *Item) Denies() bool { return it.Wait > 0 && !it.Shadow }
+
+// ID identifies a counter in this process, in a size that no Key can grow. The
+// hash is seeded at start-up, so clients cannot search for collisions.
+type ID [2]uint64
+
+var seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+
+// Hash returns the ID of any value.
+func Hash[T comparable](value T) ID {
+	return ID{maphash.Comparable(seeds[0], value), maphash.Comparable(seeds[1], value)}
+}
+
+// ID returns the ID of the item's counter.
+func (it *Item) ID() ID {
+	type identity struct {
+		name, key  string
+		perAndCode int64
+	}
+	return Hash(identity{it.Name, it.Key, it.Per<<8 | int64(it.Kind.Code)})
+}
+
+// MaxItems is the most items in one call, and the width of a Set.
+const MaxItems = 32
+
+// Set selects items of a call by index.
+type Set uint32
+
+// All yields the indexes in the set, in order.
+func (s Set) All() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for rest := uint32(s); rest != 0 && yield(bits.TrailingZeros32(rest)); rest &= rest - 1 {
+		}
+	}
+}
+
+// Has reports whether index i is in the set.
+func (s Set) Has(i int) bool { return s&(1<<i) != 0 }
+
+// Where returns the members of the set whose item meets the condition.
+func (s Set) Where(items []Item, condition func(*Item) bool) Set {
+	var chosen Set
+	for i := range s.All() {
+		if condition(&items[i]) {
+			chosen |= 1 << i
+		}
+	}
+	return chosen
+}
+
+// Charged returns the members of a set, sent to a store as one Allow, that the
+// store charged.
+func (s Set) Charged(items []Item) Set {
+	if s.Where(items, (*Item).Denies) != 0 {
+		return 0
+	}
+	return s.Where(items, func(it *Item) bool { return it.Wait == 0 && it.Kind.Refund != nil })
+}

@@ -1,0 +1,126 @@
+// Package memory counts in this process, with the same answers as the Lua. It
+// starts no goroutine and reads only the time package's clock.
+package memory
+
+import (
+	"math/bits"
+	"time"
+
+	"github.com/weir/weir/core/internal/counter"
+)
+
+const (
+	maxShards = 64 // the width of the mask in Store.lock
+	// Small shards would fill unevenly, and evict while the store has room.
+	minShardSize = 1024
+)
+
+// Store holds a bounded number of counters.
+type Store struct {
+	shards []shard
+}
+
+// New returns a store for at most capacity counters.
+func New(capacity int) *Store {
+	count := min(max(capacity/minShardSize, 1), maxShards)
+	s := &Store{shards: make([]shard, count)}
+	for i := range s.shards {
+		s.shards[i].init((capacity + i) / count)
+	}
+	return s
+}
+
+func (s *Store) index(id counter.ID) uint64 {
+	index, _ := bits.Mul64(id[1], uint64(len(s.shards)))
+	return index
+}
+
+// lock takes shards in ascending order, so that calls cannot deadlock.
+func (s *Store) lock(mask uint64) {
+	for ; mask != 0; mask &= mask - 1 {
+		s.shards[bits.TrailingZeros64(mask)].mu.Lock()
+	}
+}
+
+func (s *Store) unlock(mask uint64) {
+	for ; mask != 0; mask &= mask - 1 {
+		s.shards[bits.TrailingZeros64(mask)].mu.Unlock()
+	}
+}
+
+// Do runs op atomically on the chosen items and sets their outcomes.
+func (s *Store) Do(op counter.Op, items []counter.Item, chosen counter.Set) {
+	s.do(op, items, chosen, op == counter.Allow)
+}
+
+// Try is an Allow that something else has already denied: it charges nothing.
+func (s *Store) Try(items []counter.Item, chosen counter.Set) {
+	s.do(counter.Allow, items, chosen, false)
+}
+
+func (s *Store) do(op counter.Op, items []counter.Item, chosen counter.Set, charge bool) {
+	var ids [counter.MaxItems]counter.ID
+	var mask uint64
+	for i := range chosen.All() {
+		ids[i] = items[i].ID()
+		mask |= 1 << s.index(ids[i])
+	}
+	s.lock(mask)
+	defer s.unlock(mask)
+	now := time.Now().UnixMicro()
+
+	if alone := chosen&(chosen-1) == 0; !alone || !charge {
+		for i := range chosen.All() {
+			s.shards[s.index(ids[i])].step(op, ids[i], &items[i], now, false)
+			charge = charge && !items[i].Denies()
+		}
+	}
+	if charge {
+		for i := range chosen.All() {
+			s.shards[s.index(ids[i])].step(op, ids[i], &items[i], now, true)
+		}
+	}
+}
+
+// Note records Redis's verdict on an item. A denial is then repeated, until its
+// wait is over, if the store is asked in Redis's place; a pass cancels one.
+func (s *Store) Note(it *counter.Item) {
+	id := it.ID()
+	sh := &s.shards[s.index(id)]
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	e := sh.entries[id]
+	if it.Wait == 0 {
+		if e != nil {
+			e.denial = denial{}
+			sh.dropIfLapsed(e, time.Now().UnixMicro())
+		}
+		return
+	}
+	now := time.Now().UnixMicro()
+	if e == nil {
+		e = sh.insert(id, now)
+	}
+	e.denial = denial{until: now + it.Wait, full: now + it.Reset, remaining: it.Remaining, max: it.Max}
+	sh.rank(e, tierOf(it))
+}
+
+// Recall reports whether a denial given to Note still holds for the item, and
+// if so sets its outcome. A smaller cost that fits, or a higher Max, is a new
+// question.
+func (s *Store) Recall(it *counter.Item) bool {
+	id := it.ID()
+	sh := &s.shards[s.index(id)]
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	e := sh.entries[id]
+	if e == nil {
+		return false
+	}
+	now, d := time.Now().UnixMicro(), e.denial
+	if d.until <= now || it.Cost <= d.remaining || it.Max > d.max {
+		return false
+	}
+	it.Outcome = counter.Outcome{Remaining: d.remaining, Reset: max(d.full, d.until) - now, Wait: d.until - now}
+	return true
+}

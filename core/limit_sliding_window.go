@@ -1,0 +1,70 @@
+package core
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/weir/weir/core/internal/counter"
+)
+
+// SlidingWindow allows about Max units in any span of Per, in constant memory.
+// It keeps two windows aligned to the Unix epoch, and passes a check if
+//
+//	previous × (share of it still in view) + current + cost <= Max
+type SlidingWindow struct {
+	_ struct{}
+
+	// Max is the units in a span of Per.
+	Max int64
+	// Per is the span's length.
+	Per time.Duration
+}
+
+func (w SlidingWindow) spec() (counter.Spec, error) {
+	return counter.Spec{Kind: &slidingWindow, Max: w.Max, Per: micros(w.Per)},
+		cmp.Or(checkCount("SlidingWindow.Max", w.Max, maxCount), checkSpan("SlidingWindow.Per", w.Per))
+}
+
+// The state is the window's start in Time, its units in A, and those of the
+// window before in B.
+var slidingWindow = counter.Kind{Code: 'w', Check: checkSlidingWindow, Refund: refundSlidingWindow}
+
+func checkSlidingWindow(s *counter.State, it *counter.Item, now int64, _ counter.Op, charge bool) counter.Outcome {
+	start, current, previous := s.Time, s.A, s.B
+	if aligned := now - now%it.Per; start < aligned {
+		start, current, previous = aligned, 0, current*flag(start+it.Per == aligned)
+	}
+	left := start + it.Per - now
+	share, rest := mulDiv(previous, min(left, it.Per), it.Per)
+	used := current + share + flag(rest > 0)
+	passes := used+it.Cost <= it.Max
+	if passes && charge {
+		s.Save(start, current+it.Cost, previous, now, left+it.Per)
+		return counter.Outcome{Remaining: it.Max - used - it.Cost, Reset: left + it.Per, Stamp: start}
+	}
+
+	o := counter.Outcome{Remaining: max(it.Max-used, 0), Reset: left * flag(previous > 0)}
+	if current > 0 {
+		o.Reset = left + it.Per
+	}
+	switch {
+	case passes:
+	case current+it.Cost <= it.Max: // once enough of the previous window is out of view
+		inView, _ := mulDiv(it.Max-current-it.Cost, it.Per, previous)
+		o.Wait = left - inView
+	default: // once enough of this one is
+		inView, _ := mulDiv(it.Max-it.Cost, it.Per, current)
+		o.Wait = left + it.Per - inView
+	}
+	return o
+}
+
+func refundSlidingWindow(s *counter.State, it *counter.Item, now int64) {
+	switch {
+	case s.Time+2*it.Per <= now:
+	case s.Time == it.Stamp:
+		s.A = max(s.A-it.Cost, 0)
+	case s.Time == it.Stamp+it.Per:
+		s.B = max(s.B-it.Cost, 0)
+	}
+}

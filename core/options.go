@@ -1,0 +1,86 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+)
+
+// Options configures a [Limiter]. The zero value is ready to use.
+type Options struct {
+	_ struct{}
+
+	// Prefix starts every Redis key. It has no braces. The default is "weir".
+	Prefix string
+	// Timeout is the longest that any call waits for Redis, whatever the
+	// client's own options. The default is 100 ms.
+	Timeout time.Duration
+	// OnOutage answers when Redis does not. The default is FailLocal.
+	OnOutage Outage
+	// Instances is how many processes share the limits. Under FailLocal each
+	// admits 1/Instances of a limit, rounded up. The default is 1.
+	Instances int
+	// DenyCache is the longest that a denied call is denied again from memory,
+	// without asking Redis. A Reset or Refund in another process can take that
+	// long to show here. Zero turns the cache off.
+	DenyCache time.Duration
+	// MaxLocalKeys bounds the counters held in this process, and separately the
+	// deny cache. The default is 100,000.
+	MaxLocalKeys int
+	// Logger gets a line when an outage starts and when it ends, and the errors
+	// of middleware. The default is slog.Default().
+	Logger *slog.Logger
+	// Observe is called once for each Allow, on the caller's goroutine, and for
+	// each try that Wait makes.
+	Observe func(context.Context, Event)
+}
+
+// Event describes one call of Allow.
+type Event struct {
+	_ struct{}
+
+	// Checks are the call's arguments, valid only until Observe returns.
+	Checks []Check
+	// Decision is what Allow returned.
+	Decision Decision
+	// Cached says that the deny cache answered.
+	Cached bool
+	// Elapsed is how long Allow took.
+	Elapsed time.Duration
+	// Err is what Allow returned, or else the cause of a degraded decision.
+	Err error
+}
+
+// withDefaults validates the options and fills in those that are not set.
+func (o Options) withDefaults() (Options, error) {
+	var problem string
+	switch {
+	case strings.ContainsAny(o.Prefix, "{}"):
+		problem = fmt.Sprintf("Prefix %q has a brace, which would change its keys' Cluster slot", o.Prefix)
+	case o.Timeout < 0:
+		problem = "Timeout is negative"
+	case !o.OnOutage.valid():
+		problem = "OnOutage is not FailLocal, FailOpen or FailClosed"
+	case o.Instances < 0:
+		problem = "Instances is negative"
+	case o.DenyCache < 0:
+		problem = "DenyCache is negative"
+	case o.MaxLocalKeys < 0:
+		problem = "MaxLocalKeys is negative"
+	}
+	if problem != "" {
+		return o, fmt.Errorf("%w options: %s", ErrInvalid, problem)
+	}
+	o.Prefix = cmp.Or(strings.TrimSpace(o.Prefix), "weir")
+	// The cap keeps deadlines from overflowing when "for ever" is asked for.
+	o.Timeout = min(cmp.Or(o.Timeout, 100*time.Millisecond), maxPeriod)
+	o.DenyCache = min(o.DenyCache, maxPeriod)
+	o.OnOutage = cmp.Or(o.OnOutage, FailLocal)
+	o.Instances = cmp.Or(o.Instances, 1)
+	o.MaxLocalKeys = cmp.Or(o.MaxLocalKeys, 100_000)
+	o.Logger = cmp.Or(o.Logger, slog.Default())
+	return o, nil
+}

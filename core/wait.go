@@ -1,0 +1,50 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// slotPoll is how often Wait asks for an InFlight slot, whose RetryAfter is a guess.
+const slotPoll = 50 * time.Millisecond
+
+// Wait blocks until Allow passes the checks. Waiters pass in no set order.
+//
+// If ctx would end before the checks can pass, Wait returns at once with the
+// denial and an error that matches [context.DeadlineExceeded]. A [Lockout] with
+// Extend is [ErrInvalid], because each try would restart its lock.
+func (l *Limiter) Wait(ctx context.Context, checks ...Check) (Decision, error) {
+	r, err := l.prepare(checks)
+	if err != nil {
+		return Decision{}, err
+	}
+	for i := range r.items {
+		if r.items[i].Restarts {
+			return Decision{}, invalidCheck(r.items[i].Name, errors.New("Lockout.Extend cannot be waited for"))
+		}
+	}
+	for {
+		d, err := l.Allow(ctx, checks...)
+		if err != nil || d.Allowed {
+			return d, err
+		}
+		var certain time.Duration
+		for i, result := range d.Results {
+			if it := &r.items[i]; !it.Shadow && !it.Kind.Leases {
+				certain = max(certain, result.RetryAfter)
+			}
+		}
+		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < certain {
+			return d, fmt.Errorf("weir: check %q needs a wait of %v: %w", d.Name, certain, context.DeadlineExceeded)
+		}
+		select {
+		case <-time.After(max(certain, min(d.RetryAfter, slotPoll))):
+		case <-ctx.Done():
+			return d, ctx.Err()
+		case <-l.closing:
+			return d, ErrClosed
+		}
+	}
+}
