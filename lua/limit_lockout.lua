@@ -27,7 +27,8 @@ function kinds.k(cost, max, per, lockFor, extend, stamp)
     elseif ends > now then -- Max has been raised above the hits
       n, newest = n - 1, log.entry(key, -2)
     elseif ends > 0 then
-      n, newest, dead = 0, 0, n
+      dead = n -- apart, because miniredis's Lua assigns locals one by one
+      n, newest = 0, 0
     end
     local remaining, reset, verdict = log.check(key, charge, n, newest, dead)
     if charge and verdict <= 0 then

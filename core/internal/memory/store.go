@@ -1,5 +1,5 @@
 // Package memory counts in this process, with the same answers as the Lua. It
-// starts no goroutine and reads only the time package's clock.
+// starts no goroutine.
 package memory
 
 import (
@@ -17,13 +17,15 @@ const (
 
 // Store holds a bounded number of counters.
 type Store struct {
+	// Now is the clock. Tests replace it, to step it back.
+	Now    func() time.Time
 	shards []shard
 }
 
 // New returns a store for at most capacity counters.
 func New(capacity int) *Store {
 	count := min(max(capacity/minShardSize, 1), maxShards)
-	s := &Store{shards: make([]shard, count)}
+	s := &Store{Now: time.Now, shards: make([]shard, count)}
 	for i := range s.shards {
 		s.shards[i].init((capacity + i) / count)
 	}
@@ -67,7 +69,7 @@ func (s *Store) do(op counter.Op, items []counter.Item, chosen counter.Set, char
 	}
 	s.lock(mask)
 	defer s.unlock(mask)
-	now := time.Now().UnixMicro()
+	now := s.Now().UnixMicro()
 
 	if alone := chosen&(chosen-1) == 0; !alone || !charge {
 		for i := range chosen.All() {
@@ -93,11 +95,11 @@ func (s *Store) Note(it *counter.Item) {
 	if it.Wait == 0 {
 		if e != nil {
 			e.denial = denial{}
-			sh.dropIfLapsed(e, time.Now().UnixMicro())
+			sh.dropIfLapsed(e, s.Now().UnixMicro())
 		}
 		return
 	}
-	now := time.Now().UnixMicro()
+	now := s.Now().UnixMicro()
 	if e == nil {
 		e = sh.insert(id, now)
 	}
@@ -117,7 +119,7 @@ func (s *Store) Recall(it *counter.Item) bool {
 	if e == nil {
 		return false
 	}
-	now, d := time.Now().UnixMicro(), e.denial
+	now, d := s.Now().UnixMicro(), e.denial
 	if d.until <= now || it.Cost <= d.remaining || it.Max > d.max {
 		return false
 	}

@@ -1,0 +1,132 @@
+// Package gate turns a request into checks, and their decision into headers and a
+// status. It is what the nethttp, ginmw and echomw adapters share, and what an
+// adapter for another framework would call.
+package gate
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/weir/weir/core"
+	"github.com/weir/weir/core/internal/counter"
+	"github.com/weir/weir/keyfunc"
+)
+
+// Options configures a [Gate].
+type Options struct {
+	_ struct{}
+
+	// Rules are the limits. All that apply to a request, at most 32, are decided
+	// together in one call.
+	Rules []Rule
+	// Skip, if set, exempts the requests that it accepts from every rule.
+	Skip func(keyfunc.Request) bool
+	// Headers chooses the rate-limit headers. The default is XRateLimit.
+	Headers Headers
+}
+
+// Gate applies rules to requests. It is safe for concurrent use.
+type Gate struct {
+	limiter *core.Limiter
+	rules   []rule
+	skip    func(keyfunc.Request) bool
+	headers Headers
+	routed  bool // some rule looks at routes
+}
+
+// New returns a gate. An error matches [core.ErrInvalid], and names the rule and
+// the field at fault.
+func New(limiter *core.Limiter, opts Options) (*Gate, error) {
+	if limiter == nil {
+		return nil, fmt.Errorf("%w middleware: its limiter is nil", core.ErrInvalid)
+	}
+	if len(opts.Rules) == 0 {
+		return nil, fmt.Errorf("%w middleware: it has no Rules", core.ErrInvalid)
+	}
+	headers, err := opts.Headers.withDefault()
+	if err != nil {
+		return nil, err
+	}
+	g := &Gate{limiter: limiter, skip: opts.Skip, headers: headers}
+	always := 0
+	for i, r := range opts.Rules {
+		compiled, err := compile(r)
+		if err != nil {
+			return nil, fmt.Errorf("in Rules[%d]: %w", i, err)
+		}
+		if slices.ContainsFunc(g.rules, func(other rule) bool { return other.Name == r.Name }) {
+			return nil, r.invalid(fmt.Errorf("its Name is repeated in Rules[%d]", i))
+		}
+		routed := len(r.Routes)+len(r.Except)+len(r.Costs) > 0
+		if !routed && r.When == nil && r.Cost == nil {
+			always++
+		}
+		g.rules, g.routed = append(g.rules, compiled), g.routed || routed
+	}
+	if always > counter.MaxItems {
+		return nil, fmt.Errorf("%w middleware: %d Rules apply to every request, and the most is %d", core.ErrInvalid, always, counter.MaxItems)
+	}
+	return g, nil
+}
+
+// Admit decides a request and sets its headers. Unless the verdict has a Status,
+// the caller runs the handler and then, whatever happens, calls [Verdict.Finish].
+func (g *Gate) Admit(req keyfunc.Request, header http.Header) Verdict {
+	req = req.WithLogger(g.limiter.Logger())
+	if g.skip != nil && g.skip(req) {
+		return Verdict{}
+	}
+	var where target
+	if g.routed {
+		where = targetOf(req)
+	}
+	ctx := req.HTTP.Context()
+	checks := make([]core.Check, 0, 4)
+	var after *aftermath
+	for i := range g.rules {
+		r := &g.rules[i]
+		check, applies, err := r.checkFor(req, &where)
+		switch {
+		case err != nil && r.Shadow:
+			g.logFault(ctx, r.Name, err)
+		case err != nil:
+			return g.refuse(ctx, header, core.Decision{Result: core.Result{Name: r.Name}}, err)
+		case applies:
+			checks = append(checks, check)
+			after = after.with(r, check)
+		}
+	}
+	if len(checks) == 0 {
+		return Verdict{}
+	}
+
+	d, err := g.allow(ctx, checks, after != nil && after.holdsSlots)
+	if err != nil {
+		return g.refuse(ctx, header, d, err)
+	}
+	g.headers.set(header, d, checks)
+	if !d.Allowed {
+		return deny(header, d)
+	}
+	if after != nil {
+		after.gate, after.ctx = g, ctx
+	}
+	return Verdict{Decision: d, Decided: true, after: after}
+}
+
+// allow is Allow, for a client that is still there when it returns.
+func (g *Gate) allow(ctx context.Context, checks []core.Check, holdsSlots bool) (core.Decision, error) {
+	allowCtx := ctx
+	if holdsSlots && ctx.Err() == nil {
+		// Slots are renewed until Allow's context ends, and a handler can outlive its client.
+		allowCtx = context.WithoutCancel(ctx)
+	}
+	d, err := g.limiter.Allow(allowCtx, checks...)
+	if err == nil && ctx.Err() != nil {
+		g.logUnexpected(ctx, g.limiter.Refund(ctx, d))
+		return core.Decision{}, ctx.Err()
+	}
+	return d, err
+}

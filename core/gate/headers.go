@@ -1,0 +1,82 @@
+package gate
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/weir/weir/core"
+)
+
+// Headers chooses the rate-limit headers of allowed and denied responses. Combine
+// flags with |. Retry-After is sent whatever they say.
+type Headers uint
+
+const (
+	// XRateLimit sends X-RateLimit-Limit, X-RateLimit-Remaining and
+	// X-RateLimit-Reset (in Unix seconds, rounded up) for the strictest rule.
+	XRateLimit Headers = 1 << iota
+	// IETFDraft10 sends RateLimit for the strictest rule and RateLimit-Policy for
+	// each, as in draft-ietf-httpapi-ratelimit-headers-10.
+	IETFDraft10
+	// NoHeaders sends none, and cannot be combined.
+	NoHeaders
+)
+
+func (h Headers) withDefault() (Headers, error) {
+	if h > NoHeaders {
+		return 0, fmt.Errorf("%w middleware: Headers must be XRateLimit, IETFDraft10, both, or NoHeaders alone", core.ErrInvalid)
+	}
+	return cmp.Or(h, XRateLimit), nil
+}
+
+func (h Headers) set(header http.Header, d core.Decision, checks []core.Check) {
+	if d.Allowed && d.Max == 0 {
+		return
+	}
+	if h&XRateLimit != 0 {
+		setXRateLimit(header, d.Result)
+	}
+	if h&IETFDraft10 != 0 {
+		setDraft10(header, d, checks)
+	}
+}
+
+// The names as net/http spells them, which saves canonicalising on each request.
+const (
+	limitHeader     = "X-Ratelimit-Limit"
+	remainingHeader = "X-Ratelimit-Remaining"
+	resetHeader     = "X-Ratelimit-Reset"
+)
+
+func setXRateLimit(header http.Header, r core.Result) {
+	reset := time.Now().Add(r.ResetAfter + time.Second - 1).Unix()
+	if outer := header[remainingHeader]; len(outer) > 0 && outerIsStricter(r, reset, outer[0], header.Get(resetHeader)) {
+		return
+	}
+	// One string and one slice serve all three headers.
+	digits := strconv.AppendInt(make([]byte, 0, 64), r.Max, 10)
+	limitEnds := len(digits)
+	digits = strconv.AppendInt(digits, r.Remaining, 10)
+	remainingEnds := len(digits)
+	text := string(strconv.AppendInt(digits, reset, 10))
+	values := []string{text[:limitEnds], text[limitEnds:remainingEnds], text[remainingEnds:]}
+	header[limitHeader], header[remainingHeader], header[resetHeader] = values[0:1:1], values[1:2:2], values[2:]
+}
+
+// outerIsStricter compares a result with what an outer middleware, which allowed
+// the request, has put in the headers.
+func outerIsStricter(r core.Result, reset int64, outerRemaining, outerReset string) bool {
+	remaining, err := strconv.ParseInt(outerRemaining, 10, 64)
+	if err != nil || !r.Allowed {
+		return false
+	}
+	later, _ := strconv.ParseInt(outerReset, 10, 64)
+	return remaining < r.Remaining || remaining == r.Remaining && later > reset
+}
+
+func wholeSeconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }
+
+func retrySeconds(r core.Result) int64 { return max(wholeSeconds(r.RetryAfter), 1) }

@@ -1,0 +1,106 @@
+package gate
+
+import (
+	"net/http"
+	"path"
+	"strings"
+
+	"github.com/weir/weir/keyfunc"
+)
+
+// target is where a request is going.
+//
+// Routers disagree on dots, doubled slashes, escapes and letter case. So a route
+// is matched in two ways, each erring toward limiting: mayServe where a match
+// limits a request, and surelyServes where a match spares it.
+type target struct {
+	method    string
+	anyMethod bool
+	template  string
+	path      string // decoded and cleaned
+	slash     bool   // the path came with a trailing slash
+	plain     bool   // the path came in the spelling on which all routers agree
+}
+
+func targetOf(req keyfunc.Request) target {
+	raw := req.HTTP.URL.Path
+	t := target{method: req.HTTP.Method, anyMethod: req.AnyMethod, template: req.Route, slash: strings.HasSuffix(raw, "/")}
+	if strings.HasPrefix(raw, "/") {
+		t.path = path.Clean(raw)
+	} else {
+		t.path = path.Clean("/" + raw)
+	}
+	t.plain = req.HTTP.URL.RawPath == "" && (t.path == raw || t.path != "/" && t.path == strings.TrimSuffix(raw, "/"))
+	return t
+}
+
+func anyRoute(routes []route, t *target, matches func(*route, target) bool) bool {
+	for i := range routes {
+		if matches(&routes[i], *t) {
+			return true
+		}
+	}
+	return false
+}
+
+// mayServe reports whether the request could reach a handler of the route.
+func (r *route) mayServe(t target) bool {
+	if !t.anyMethod && !r.hasMethod(strings.ToUpper(t.method)) {
+		return false
+	}
+	return r.looselyMatches(t.path) || t.template != "" && r.looselyMatches(t.template)
+}
+
+func (r *route) looselyMatches(path string) bool {
+	rest, ok := r.cutSegments(path, strings.EqualFold)
+	return ok && (r.ending == anything || rest == "" || rest == "/")
+}
+
+// surelyServes reports whether the request can reach nothing but the route.
+func (r *route) surelyServes(t target) bool {
+	rest, ok := r.cutSegments(t.path, func(a, b string) bool { return a == b })
+	if !ok || !t.plain || !r.hasMethod(t.method) {
+		return false
+	}
+	// "/users/{id}" does not spare a route of its own at "/users/export".
+	template := t.template
+	for _, segment := range r.segments {
+		var chosen string
+		if chosen, template = cutSegment(template); segment == "" && chosen != "" && chosen[0] != '{' {
+			return false
+		}
+	}
+	below := rest != "" && rest != "/"
+	switch r.ending {
+	case nothing:
+		return !below && !t.slash
+	case slash:
+		return !below && t.slash
+	default:
+		return below || t.slash
+	}
+}
+
+func (r *route) hasMethod(method string) bool {
+	return r.method == "" || r.method == method || r.method == http.MethodGet && method == http.MethodHead
+}
+
+// cutSegments matches the route's segments to the start of a path, and returns the rest.
+func (r *route) cutSegments(path string, equal func(a, b string) bool) (rest string, ok bool) {
+	for _, want := range r.segments {
+		var segment string
+		if segment, path = cutSegment(path); segment == "" || want != "" && !equal(segment, want) {
+			return "", false
+		}
+	}
+	return path, true
+}
+
+// cutSegment cuts "/a/b" into "a" and "/b".
+func cutSegment(path string) (segment, rest string) {
+	path = strings.TrimPrefix(path, "/")
+	if i := strings.IndexByte(path, '/'); i >= 0 {
+		return path[:i], path[i:]
+	}
+	return path, ""
+}

@@ -1,0 +1,110 @@
+package gate
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/weir/weir/core"
+	"github.com/weir/weir/keyfunc"
+)
+
+// statusClientGone is nginx's status for a request that its client gave up. It
+// keeps such requests from showing as successes in access logs.
+const statusClientGone = 499
+
+func deny(header http.Header, d core.Decision) Verdict {
+	seconds := retrySeconds(d.Result)
+	header.Set("Retry-After", strconv.FormatInt(seconds, 10))
+	header.Set("Cache-Control", "no-store")
+	return Verdict{
+		Decision: d, Decided: true, Status: http.StatusTooManyRequests,
+		Detail: fmt.Sprintf("rate limit %q exceeded; retry in %d s", d.Name, seconds),
+	}
+}
+
+// refuse answers a request that could not be decided.
+func (g *Gate) refuse(ctx context.Context, header http.Header, d core.Decision, err error) Verdict {
+	v := Verdict{Decision: d}
+	header.Set("Cache-Control", "no-store")
+	switch {
+	case errors.Is(ctx.Err(), context.Canceled):
+		v.Status = statusClientGone
+	case ctx.Err() != nil:
+		v.Status = http.StatusServiceUnavailable
+	case errors.Is(err, core.ErrCostTooHigh):
+		v.Decided, v.Status = true, http.StatusTooManyRequests
+		v.Detail = fmt.Sprintf("the request costs more than rate limit %q ever allows", d.Name)
+	case errors.Is(err, core.ErrUnavailable): // the limiter has logged it
+		header.Set("Retry-After", "1")
+		v.Status, v.Detail = http.StatusServiceUnavailable, fmt.Sprintf("rate limit %q cannot be checked now", d.Name)
+	default:
+		if v.Status = statusOf(err); v.Status < http.StatusInternalServerError {
+			v.Detail = err.Error()
+		}
+		g.logFault(ctx, d.Name, err)
+	}
+	if v.Detail == "" {
+		v.Detail = http.StatusText(v.Status)
+	}
+	return v
+}
+
+// statusOf returns the status for a callback's error.
+func statusOf(err error) int {
+	status := http.StatusInternalServerError
+	if chosen, ok := errors.AsType[keyfunc.StatusError](err); ok {
+		status = chosen.Status
+	} else if chosen, ok := errors.AsType[*keyfunc.StatusError](err); ok && chosen != nil {
+		status = chosen.Status
+	} else if errors.Is(err, keyfunc.ErrNoKey) {
+		status = http.StatusBadRequest
+	}
+	if status < 400 || status > 599 {
+		return http.StatusInternalServerError
+	}
+	return status
+}
+
+// logFault logs an error in deciding a request, unless it is the client's doing.
+func (g *Gate) logFault(ctx context.Context, rule string, err error) {
+	if ctx.Err() == nil && statusOf(err) >= http.StatusInternalServerError {
+		g.limiter.Logger().ErrorContext(ctx, "weir: a request could not be checked", "rule", rule, "error", err)
+	}
+}
+
+// logUnexpected logs an error in settling a request. The limiter logs outages itself.
+func (g *Gate) logUnexpected(ctx context.Context, err error) {
+	if err != nil && !errors.Is(err, core.ErrUnavailable) && !errors.Is(err, core.ErrClosed) {
+		g.limiter.Logger().ErrorContext(ctx, "weir: a charge could not be settled", "error", err)
+	}
+}
+
+// problem is an RFC 9457 problem, with the extension of the IETF's quota-exceeded type.
+type problem struct {
+	Type     string   `json:"type,omitempty"`
+	Title    string   `json:"title"`
+	Status   int      `json:"status"`
+	Detail   string   `json:"detail"`
+	Violated []string `json:"violated-policies,omitempty"`
+}
+
+// WriteProblem answers with the verdict's Status and an RFC 9457 body.
+func (v Verdict) WriteProblem(w http.ResponseWriter) {
+	if v.Status == statusClientGone {
+		w.WriteHeader(v.Status)
+		return
+	}
+	body := problem{Title: http.StatusText(v.Status), Status: v.Status, Detail: v.Detail}
+	if v.Denied() {
+		body.Type = "https://iana.org/assignments/http-problem-types#quota-exceeded"
+		body.Violated = []string{v.Decision.Name}
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(v.Status)
+	_ = json.NewEncoder(w).Encode(body) // it fails only if the client has gone
+}

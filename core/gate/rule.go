@@ -1,0 +1,161 @@
+package gate
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/weir/weir/core"
+	"github.com/weir/weir/keyfunc"
+)
+
+// Rule is one limit on some requests. Name, Key and one of Limit and LimitFor are
+// required. A callback can return a [keyfunc.StatusError] to choose the answer.
+type Rule struct {
+	_ struct{}
+
+	// Name names the rule's counter, as in [core.Check]. Rules of one Name in two
+	// middlewares share a counter.
+	Name string
+	// Routes are where the rule applies; if empty, everywhere. A route is
+	// "POST /login", "/users/{id}", "/users/:id", or "/api/" for all below it.
+	// GET covers HEAD. The routes share one counter, unless Key joins in
+	// [keyfunc.Route].
+	Routes []string
+	// Except are routes, in the same forms, where the rule does not apply. They
+	// exempt only the plain spelling of a path.
+	Except []string
+	// When, if set, applies the rule only to the requests that it accepts.
+	When func(keyfunc.Request) bool
+	// Key says whose counter a request spends.
+	Key keyfunc.Func
+	// Limit is how much each key may spend.
+	Limit core.Limit
+	// LimitFor chooses the limit for each request, for example by plan. A nil
+	// limit is an error: the top plan is [core.Unlimited].
+	LimitFor func(keyfunc.Request) (core.Limit, error)
+	// Costs gives the cost by route; the most specific wins, and others cost 1.
+	// A cost of 0 skips the rule.
+	Costs map[string]int64
+	// Cost computes the cost instead of Costs. A cost of 0 skips the rule.
+	Cost func(keyfunc.Request) (int64, error)
+	// RefundOn gives the charge back after a response whose status it accepts. A
+	// panic counts as 500. Where the final status is not known, it is not called.
+	RefundOn func(status int) bool
+	// ResetOn forgets the whole count, on the same terms. Use it only with a key
+	// that names the account: by IP, logging in to any account would clear it.
+	ResetOn func(status int) bool
+	// Shadow counts and reports the rule, but never lets it refuse a request.
+	Shadow bool
+	// OnOutage answers when Redis does not. Zero means the limiter's policy.
+	OnOutage core.Outage
+}
+
+// Check returns the rule's key and limit for this caller, at a cost of 1 and
+// whatever the route. Pass it to [core.Limiter.Peek] to show usage.
+func (r Rule) Check(req keyfunc.Request) (core.Check, error) {
+	if err := r.validateFields(); err != nil {
+		return core.Check{}, r.invalid(err)
+	}
+	return r.check(req)
+}
+
+func (r *Rule) check(req keyfunc.Request) (core.Check, error) {
+	key, err := r.Key(req)
+	if err != nil {
+		return core.Check{}, err
+	}
+	if key == "" {
+		return core.Check{}, fmt.Errorf("%w for the rule %q", keyfunc.ErrNoKey, r.Name)
+	}
+	limit := r.Limit
+	if r.LimitFor != nil {
+		if limit, err = r.LimitFor(req); err != nil {
+			return core.Check{}, err
+		}
+		if limit == nil {
+			return core.Check{}, r.invalid(errors.New("LimitFor returned a nil limit"))
+		}
+	}
+	return core.Check{Name: r.Name, Key: key, Limit: limit, Shadow: r.Shadow, OnOutage: r.OnOutage}, nil
+}
+
+func (r *Rule) invalid(cause error) error {
+	return fmt.Errorf("%w rule %.70q: %w", core.ErrInvalid, r.Name, cause)
+}
+
+func (r *Rule) validateFields() error {
+	switch {
+	case r.Key == nil:
+		return errors.New("its Key is nil; keyfunc.Global() gives everyone one key")
+	case (r.Limit == nil) == (r.LimitFor == nil):
+		return errors.New("it needs exactly one of Limit and LimitFor")
+	case r.Cost != nil && len(r.Costs) > 0:
+		return errors.New("it has both Cost and Costs")
+	}
+	return nil
+}
+
+// rule is a validated Rule, with its routes parsed.
+type rule struct {
+	Rule
+	routes, except []route
+	costs          costs
+}
+
+func compile(r Rule) (rule, error) {
+	compiled := rule{Rule: r}
+	err := r.validateFields()
+	if err != nil {
+		return compiled, r.invalid(err)
+	}
+	sample := core.Check{Name: r.Name, Key: "sample", Limit: r.Limit, Shadow: r.Shadow, OnOutage: r.OnOutage}
+	if r.Limit == nil {
+		sample.Limit = core.Unlimited{}
+	}
+	if err := sample.Validate(); err != nil {
+		return compiled, err
+	}
+	if compiled.routes, err = parseRoutes("Routes", r.Routes); err != nil {
+		return compiled, r.invalid(err)
+	}
+	if compiled.except, err = parseRoutes("Except", r.Except); err != nil {
+		return compiled, r.invalid(err)
+	}
+	if compiled.costs, err = parseCosts(r.Costs); err != nil {
+		return compiled, r.invalid(err)
+	}
+	return compiled, nil
+}
+
+// cost returns what the request costs under the rule: 0 if it does not apply.
+func (r *rule) cost(req keyfunc.Request, t *target) (int64, error) {
+	if len(r.routes) > 0 && !anyRoute(r.routes, t, (*route).mayServe) ||
+		anyRoute(r.except, t, (*route).surelyServes) ||
+		r.When != nil && !r.When(req) {
+		return 0, nil
+	}
+	if r.Cost == nil {
+		return r.costs.of(t), nil
+	}
+	cost, err := r.Cost(req)
+	if err == nil && cost < 0 {
+		err = r.invalid(fmt.Errorf("its Cost returned %d", cost))
+	}
+	return cost, err
+}
+
+// checkFor returns the check that the rule makes of a request, if it applies.
+func (r *rule) checkFor(req keyfunc.Request, t *target) (check core.Check, applies bool, err error) {
+	cost, err := r.cost(req, t)
+	if err != nil || cost == 0 {
+		return check, false, err
+	}
+	if check, err = r.check(req); err != nil {
+		return check, false, err
+	}
+	check.Cost = cost
+	if r.Shadow && r.LimitFor != nil {
+		err = check.Validate() // a bad limit would fail the whole call
+	}
+	return check, err == nil, err
+}

@@ -1,0 +1,98 @@
+package gate
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/weir/weir/core"
+)
+
+// Verdict is what becomes of one request.
+type Verdict struct {
+	// Decision is the limiter's, if Decided. For any refusal, its Name is the rule's.
+	Decision core.Decision
+	// Decided says that some rule applied, and that the limiter answered.
+	Decided bool
+	// Status is what to answer instead of running the handler, or zero to run it.
+	// It is 499 if the client has gone.
+	Status int
+	// Detail explains Status in words that are safe to show the client.
+	Detail string
+
+	after *aftermath
+}
+
+// Denied reports whether a limit refused the request, which is when an adapter
+// calls its Denied option.
+func (v Verdict) Denied() bool { return v.Decided && v.Status == http.StatusTooManyRequests }
+
+// NeedsStatus reports whether a rule depends on the handler's status. If not,
+// the adapter need not watch the response.
+func (v Verdict) NeedsStatus() bool { return v.after != nil && len(v.after.watchers) > 0 }
+
+// Finish releases the request's InFlight slots, and applies RefundOn and ResetOn.
+// status is the handler's: 500 for a panic, and zero if it is not known, which
+// leaves every charge standing.
+func (v Verdict) Finish(status int) {
+	if v.after != nil {
+		v.after.finish(v.Decision, status)
+	}
+}
+
+// aftermath is what is left to do when the handler returns.
+type aftermath struct {
+	gate       *Gate
+	ctx        context.Context
+	holdsSlots bool
+	watchers   []watcher
+}
+
+// watcher is a check whose rule depends on the status.
+type watcher struct {
+	rule  *rule
+	check core.Check
+}
+
+// with adds what a check leaves to do. The aftermath stays nil while there is nothing.
+func (a *aftermath) with(r *rule, check core.Check) *aftermath {
+	_, holdsSlots := check.Limit.(core.InFlight)
+	watches := r.RefundOn != nil || r.ResetOn != nil
+	if !holdsSlots && !watches {
+		return a
+	}
+	if a == nil {
+		a = &aftermath{}
+	}
+	a.holdsSlots = a.holdsSlots || holdsSlots
+	if watches {
+		a.watchers = append(a.watchers, watcher{r, check})
+	}
+	return a
+}
+
+func (a *aftermath) finish(d core.Decision, status int) {
+	limiter, ctx := a.gate.limiter, context.WithoutCancel(a.ctx)
+	defer func() { a.gate.logUnexpected(ctx, limiter.Release(ctx, d)) }() // even if a callback panics
+
+	// A handler that gave up on a departed client says 200 by default.
+	if status == 0 || a.ctx.Err() != nil {
+		return
+	}
+	var refunds []string
+	var resets []core.Check
+	for _, w := range a.watchers {
+		if w.rule.RefundOn != nil && w.rule.RefundOn(status) {
+			refunds = append(refunds, w.rule.Name)
+		}
+		if w.rule.ResetOn != nil && w.rule.ResetOn(status) {
+			resets = append(resets, w.check)
+		}
+	}
+	if len(refunds) > 0 {
+		a.gate.logUnexpected(ctx, limiter.Refund(ctx, d, refunds...))
+	}
+	if len(resets) > 0 {
+		_, err := limiter.Reset(ctx, resets...)
+		a.gate.logUnexpected(ctx, err)
+	}
+}

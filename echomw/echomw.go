@@ -1,0 +1,133 @@
+// Package echomw is rate-limiting middleware for echo v4.
+package echomw
+
+import (
+	"net/http"
+	"net/url"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/weir/weir/core"
+	"github.com/weir/weir/core/gate"
+	"github.com/weir/weir/internal/recorder"
+	"github.com/weir/weir/keyfunc"
+)
+
+// Rule is one limit on some requests.
+type Rule = gate.Rule
+
+// Options configures the middleware.
+type Options struct {
+	_ struct{}
+
+	// Rules are the limits. All that apply to a request are decided together.
+	Rules []Rule
+	// Skip, if set, exempts the requests that it accepts from every rule.
+	Skip func(keyfunc.Request) bool
+	// Headers chooses the rate-limit headers. The default is [gate.XRateLimit].
+	Headers gate.Headers
+	// Denied, if set, answers in place of the 429. The headers are already set.
+	Denied func(echo.Context, core.Decision) error
+}
+
+// New returns middleware that applies the rules. Add it with Use, not Pre, where
+// no route is known yet. It refuses a request by returning an [*echo.HTTPError],
+// so that the application's error handler and logger see it.
+//
+// An error from New names the rule and the field at fault.
+func New(limiter *core.Limiter, opts Options) (echo.MiddlewareFunc, error) {
+	g, err := gate.New(limiter, gate.Options{Rules: opts.Rules, Skip: opts.Skip, Headers: opts.Headers})
+	if err != nil {
+		return nil, err
+	}
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			v := g.Admit(Request(c), c.Response().Header())
+			if v.Decided {
+				c.Set(decisionKey, v.Decision)
+			}
+			switch {
+			case v.Denied() && opts.Denied != nil:
+				return opts.Denied(c, v.Decision)
+			case v.Status != 0:
+				return echo.NewHTTPError(v.Status, v.Detail)
+			default:
+				return serve(next, c, v)
+			}
+		}
+	}, nil
+}
+
+// MustNew is [New] for rules that are fixed in the program. It panics on an error.
+func MustNew(limiter *core.Limiter, opts Options) echo.MiddlewareFunc {
+	middleware, err := New(limiter, opts)
+	if err != nil {
+		panic(err)
+	}
+	return middleware
+}
+
+func serve(next echo.HandlerFunc, c echo.Context, v gate.Verdict) error {
+	status := http.StatusInternalServerError // stands if the handler panics
+	defer func() { v.Finish(status) }()
+	if !v.NeedsStatus() {
+		return next(c)
+	}
+	response := c.Response()
+	watched := &recorder.Writer{ResponseWriter: response.Writer}
+	response.Writer = watched
+	defer func() { response.Writer = watched.ResponseWriter }()
+	err := next(c)
+	if status = watched.Status(pendingStatus(response, err)); err != nil && status < http.StatusBadRequest {
+		status = 0 // a failure must not pass for a success
+	}
+	return err
+}
+
+// pendingStatus returns the status of a response that is not yet written, or zero
+// if only the error handler knows it.
+func pendingStatus(response *echo.Response, err error) int {
+	if err == nil {
+		return response.Status
+	}
+	// echo does not unwrap errors, and prefers an Internal one that has a status.
+	if bare, ok := err.(*echo.HTTPError); ok && bare != nil { //nolint:errorlint // as above
+		if _, replaced := bare.Internal.(*echo.HTTPError); !replaced { //nolint:errorlint // as above
+			return bare.Code
+		}
+	}
+	return 0
+}
+
+const decisionKey = "github.com/weir/weir.Decision"
+
+// Decision returns the decision of the innermost middleware that made one.
+func Decision(c echo.Context) (core.Decision, bool) {
+	d, ok := c.Get(decisionKey).(core.Decision)
+	return d, ok
+}
+
+// Request returns c as key functions see it, for [gate.Rule.Check] in a handler.
+func Request(c echo.Context) keyfunc.Request {
+	req := keyfunc.NewRequest(c.Request(), c.Path(), router{c})
+	req.AnyMethod = false // even if Request.Pattern has the same text
+	return req
+}
+
+type router struct{ echo.Context }
+
+// Param decodes what echo leaves escaped, or "%61lice" would be a fresh key.
+func (r router) Param(name string) string {
+	value := r.Context.Param(name)
+	if decoded, err := url.PathUnescape(value); err == nil && r.Request().URL.RawPath != "" {
+		return decoded
+	}
+	return value
+}
+
+func (r router) Value(key any) any {
+	if name, ok := key.(string); ok {
+		return r.Get(name)
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+// Package ginmw is rate-limiting middleware for gin.
+package ginmw
+
+import (
+	"net/http"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/weir/weir/core"
+	"github.com/weir/weir/core/gate"
+	"github.com/weir/weir/keyfunc"
+)
+
+// Rule is one limit on some requests.
+type Rule = gate.Rule
+
+// Options configures the middleware.
+type Options struct {
+	_ struct{}
+
+	// Rules are the limits. All that apply to a request are decided together.
+	Rules []Rule
+	// Skip, if set, exempts the requests that it accepts from every rule.
+	Skip func(keyfunc.Request) bool
+	// Headers chooses the rate-limit headers. The default is [gate.XRateLimit].
+	Headers gate.Headers
+	// Denied, if set, writes the response in place of the 429. The headers are
+	// already set, and the chain is aborted whatever it does.
+	Denied func(*gin.Context, core.Decision)
+}
+
+// New returns middleware that applies the rules, for an engine, a group or one
+// route. An error names the rule and the field at fault.
+func New(limiter *core.Limiter, opts Options) (gin.HandlerFunc, error) {
+	g, err := gate.New(limiter, gate.Options{Rules: opts.Rules, Skip: opts.Skip, Headers: opts.Headers})
+	if err != nil {
+		return nil, err
+	}
+	return func(c *gin.Context) {
+		v := g.Admit(Request(c), c.Writer.Header())
+		if v.Decided {
+			c.Set(decisionKey, v.Decision)
+		}
+		if v.Status == 0 {
+			serve(c, v)
+			return
+		}
+		c.Abort()
+		if v.Denied() && opts.Denied != nil {
+			c.Status(v.Status)
+			opts.Denied(c, v.Decision)
+			return
+		}
+		v.WriteProblem(c.Writer)
+	}, nil
+}
+
+// MustNew is [New] for rules that are fixed in the program. It panics on an error.
+func MustNew(limiter *core.Limiter, opts Options) gin.HandlerFunc {
+	middleware, err := New(limiter, opts)
+	if err != nil {
+		panic(err)
+	}
+	return middleware
+}
+
+func serve(c *gin.Context, v gate.Verdict) {
+	status := http.StatusInternalServerError // stands if the handler panics
+	defer func() { v.Finish(status) }()
+	if !v.NeedsStatus() {
+		c.Next()
+		return
+	}
+	watched, earlierErrors := &writer{ResponseWriter: c.Writer}, len(c.Errors)
+	c.Writer = watched
+	defer func() { c.Writer = watched.ResponseWriter }()
+	c.Next()
+	status = watched.finalStatus(len(c.Errors) > earlierErrors, c.IsAborted())
+}
+
+const decisionKey = "github.com/weir/weir.Decision"
+
+// Decision returns the decision of the innermost middleware that made one.
+func Decision(c *gin.Context) (core.Decision, bool) {
+	value, _ := c.Get(decisionKey)
+	d, ok := value.(core.Decision)
+	return d, ok
+}
+
+// Request returns c as key functions see it, for [gate.Rule.Check] in a handler.
+func Request(c *gin.Context) keyfunc.Request {
+	req := keyfunc.NewRequest(c.Request, c.FullPath(), router{c})
+	req.AnyMethod = false // even under a ServeMux pattern of the same text
+	return req
+}
+
+type router struct{ *gin.Context }
+
+func (r router) Value(key any) any {
+	value, _ := r.Get(key)
+	return value
+}

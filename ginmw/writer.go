@@ -1,0 +1,35 @@
+package ginmw
+
+import (
+	"bufio"
+	"net"
+	"net/http"
+
+	"github.com/gin-gonic/gin"
+)
+
+// writer notes a hijack, which gin's own writer reports as a written 200.
+type writer struct {
+	gin.ResponseWriter
+	hijacked bool
+}
+
+func (w *writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	w.hijacked = true
+	return w.ResponseWriter.Hijack()
+}
+
+func (w *writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// finalStatus returns the status that the client gets, or zero if outer
+// middleware may yet turn a reported failure into another.
+func (w *writer) finalStatus(failed, aborted bool) int {
+	status := w.Status()
+	switch {
+	case w.hijacked, status == http.StatusSwitchingProtocols,
+		failed && (!w.Written() || status < http.StatusBadRequest),
+		aborted && !w.Written() && status == http.StatusOK:
+		return 0
+	}
+	return status
+}

@@ -1,0 +1,114 @@
+package redistest
+
+import (
+	"context"
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const slots = 16384
+
+// Cluster is a Redis Cluster of three primaries, which keeps serving the slots
+// that it still has when one is lost.
+type Cluster struct {
+	Nodes []*Server
+	t     TB
+}
+
+// StartCluster starts a cluster, and waits until it serves every slot.
+func StartCluster(t TB, args ...string) *Cluster {
+	t.Helper()
+	c := &Cluster{t: t}
+	for i := range 3 {
+		node := c.startNode(args)
+		command := []any{"cluster", "addslots"}
+		for slot := i * slots / 3; slot < (i+1)*slots/3; slot++ {
+			command = append(command, slot)
+		}
+		node.Do(command...)
+		node.Do("cluster", "set-config-epoch", i+1)
+		c.meet(node)
+		c.Nodes = append(c.Nodes, node)
+	}
+	for _, node := range c.Nodes {
+		Eventually(t, "the cluster forms", func() bool {
+			info := node.Do("cluster", "info")
+			return strings.Contains(info, "cluster_state:ok") && strings.Contains(info, "cluster_slots_ok:16384")
+		})
+	}
+	return c
+}
+
+func (c *Cluster) startNode(args []string) *Server {
+	// The cluster bus takes the port 10,000 higher. Both stay below the ephemeral range.
+	return start(c.t, func() int { return 12000 + rand.IntN(10000) }, "", append([]string{
+		"--cluster-enabled", "yes", "--cluster-require-full-coverage", "no", "--cluster-node-timeout", "3000",
+	}, args...))
+}
+
+func (c *Cluster) meet(node *Server) {
+	for _, other := range c.Nodes {
+		host, port, _ := net.SplitHostPort(other.Addr)
+		node.Do("cluster", "meet", host, port)
+	}
+}
+
+// AddReplica starts a replica of primary, and waits until it could take over.
+func (c *Cluster) AddReplica(primary *Server) *Server {
+	c.t.Helper()
+	replica, id := c.startNode(nil), primary.Do("cluster", "myid")
+	c.meet(replica)
+	Eventually(c.t, "the replica knows its primary", func() bool {
+		return replica.Admin.ClusterReplicate(context.Background(), id).Err() == nil
+	})
+	replica.awaitSync()
+	for _, node := range c.Nodes {
+		Eventually(c.t, "the cluster knows the replica", func() bool {
+			return strings.Contains(node.Do("cluster", "nodes"), "slave "+id)
+		})
+	}
+	return replica
+}
+
+// Addrs returns the primaries' addresses.
+func (c *Cluster) Addrs() []string {
+	return []string{c.Nodes[0].Addr, c.Nodes[1].Addr, c.Nodes[2].Addr}
+}
+
+// Client returns a client with go-redis's default options.
+func (c *Cluster) Client() *redis.ClusterClient {
+	return Closing(c.t, redis.NewClusterClient(&redis.ClusterOptions{Addrs: c.Addrs()}))
+}
+
+// MoveSlot migrates the slot of key as redis-cli does, and calls midway while it
+// belongs to neither node.
+func (c *Cluster) MoveSlot(key string, from, to *Server, midway func()) {
+	c.t.Helper()
+	ctx := context.Background()
+	slot := int(from.Admin.ClusterKeySlot(ctx, key).Val())
+	target := to.Do("cluster", "myid")
+	to.Do("cluster", "setslot", slot, "importing", from.Do("cluster", "myid"))
+	from.Do("cluster", "setslot", slot, "migrating", target)
+	host, port, _ := net.SplitHostPort(to.Addr)
+	for _, key := range from.Admin.ClusterGetKeysInSlot(ctx, slot, 1000).Val() {
+		from.Do("migrate", host, port, key, 0, 5000)
+		midway()
+	}
+	to.Do("cluster", "setslot", slot, "node", target)
+	for _, node := range c.Nodes {
+		node.Do("cluster", "setslot", slot, "node", target)
+	}
+}
+
+// RingOf returns a Ring client over the addresses.
+func RingOf(t TB, addrs ...string) *redis.Ring {
+	shards := make(map[string]string)
+	for i, addr := range addrs {
+		shards[strconv.Itoa(i)] = addr
+	}
+	return Closing(t, redis.NewRing(&redis.RingOptions{Addrs: shards}))
+}

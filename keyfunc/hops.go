@@ -1,0 +1,61 @@
+package keyfunc
+
+import (
+	"iter"
+	"slices"
+	"strings"
+)
+
+// hopsFromRight yields the entries of a forwarding header, nearest first. It
+// never looks left of the entry that it yields, so nothing that a client sends,
+// an open quote included, changes how the proxies' entries are read.
+func hopsFromRight(lines []string, rfc7239 bool) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, line := range slices.Backward(lines) {
+			for more := true; more; {
+				var entry string
+				if line, entry, more = cutLast(line, ',', rfc7239); rfc7239 {
+					entry = forParameter(entry)
+				}
+				if !yield(strings.TrimSpace(entry)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// cutLast cuts text at its last separator, optionally skipping quoted strings.
+func cutLast(text string, separator byte, quotes bool) (before, after string, found bool) {
+	quoted := false
+	for i := len(text) - 1; i >= 0; i-- {
+		switch {
+		case text[i] == separator && !quoted:
+			return text[:i], text[i+1:], true
+		case quotes && text[i] == '"':
+			// An opening quote follows "=", so one after a backslash is escaped.
+			quoted = !quoted || i > 0 && text[i-1] == '\\'
+		}
+	}
+	return "", text, false
+}
+
+// forParameter returns the node in an element's one "for" parameter, or "".
+func forParameter(element string) string {
+	node, count := "", 0
+	for more := true; more; {
+		var pair string
+		element, pair, more = cutLast(element, ';', true)
+		if name, value, _ := strings.Cut(pair, "="); strings.EqualFold(strings.TrimSpace(name), "for") {
+			node = strings.TrimSpace(value)
+			count++
+		}
+	}
+	if count != 1 {
+		return ""
+	}
+	if len(node) >= 2 && node[0] == '"' && node[len(node)-1] == '"' {
+		return node[1 : len(node)-1]
+	}
+	return node
+}

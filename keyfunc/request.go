@@ -1,0 +1,79 @@
+package keyfunc
+
+import (
+	"cmp"
+	"log/slog"
+	"net/http"
+	"strings"
+)
+
+// Request is an HTTP request as any router sees it. It is valid only until the
+// middleware returns, because gin and echo reuse their contexts.
+type Request struct {
+	// HTTP is the request itself.
+	HTTP *http.Request
+	// Route is the router's template, spelled one way for all routers:
+	// "/users/{id}" or "/files/{path...}". It is empty if no route matched.
+	Route string
+	// AnyMethod says that the route serves every method, as a ServeMux pattern
+	// without one does.
+	AnyMethod bool
+
+	from Router
+	log  *slog.Logger
+}
+
+// Router is what a framework knows of a request beyond the *http.Request.
+type Router interface {
+	// Value returns what the framework stores under key, or nil.
+	Value(key any) any
+	// Param returns a path parameter, or "".
+	Param(name string) string
+}
+
+// NewRequest returns a Request, for adapters and tests; from may be nil.
+//
+// route is a template as ServeMux, gin, echo or chi spells it. AnyMethod is set if
+// it is r.Pattern and names no method.
+func NewRequest(r *http.Request, route string, from Router) Request {
+	req := Request{HTTP: r, from: from}
+	if slash := strings.IndexByte(route, '/'); slash >= 0 {
+		req.AnyMethod = route == r.Pattern && !strings.ContainsAny(route[:slash], " \t")
+		req.Route = canonicalRoute(route[slash:])
+	}
+	return req
+}
+
+// Value returns what gin's or echo's Set stored under key, or else the value in
+// the request's context.
+func (r Request) Value(key any) any {
+	if r.from != nil {
+		if value := r.from.Value(key); value != nil {
+			return value
+		}
+	}
+	return r.HTTP.Context().Value(key)
+}
+
+// Param returns a path parameter, or "" if the route has none of that name.
+func (r Request) Param(name string) string {
+	if r.from != nil {
+		if value := r.from.Param(name); value != "" {
+			return value
+		}
+	}
+	if value := r.HTTP.PathValue(name); value != "" {
+		return value
+	}
+	// Outside a router, it has not yet set the parameters.
+	return paramByTemplate(r.Route, r.HTTP.URL.EscapedPath(), name)
+}
+
+// WithLogger returns a copy whose key functions give their advice on set-up to
+// log instead of slog.Default(). Middleware passes the limiter's logger.
+func (r Request) WithLogger(log *slog.Logger) Request {
+	r.log = log
+	return r
+}
+
+func (r Request) advise(message string) { cmp.Or(r.log, slog.Default()).Warn(message) }

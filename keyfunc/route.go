@@ -1,0 +1,80 @@
+package keyfunc
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+)
+
+// Route keys on the method and the route's template, so /users/1 and /users/2
+// share a key. HEAD counts as GET, a route that serves every method has one key
+// for them all, and all requests that match no route share one key.
+func Route() Func {
+	var advice sync.Once
+	return func(r Request) (string, error) {
+		switch method := strings.ToUpper(r.HTTP.Method); {
+		case r.Route == "":
+			if r.from == nil {
+				advice.Do(func() {
+					r.advise("weir: keyfunc.Route sees no route templates, so all requests share one key; " +
+						"wrap the *http.ServeMux itself or a handler inside it, or set nethttp.Options.Route")
+				})
+			}
+			return "unmatched", nil
+		case r.AnyMethod:
+			return r.Route, nil
+		case method == http.MethodHead:
+			return "GET " + r.Route, nil
+		default:
+			return method + " " + r.Route, nil
+		}
+	}
+}
+
+// canonicalRoute respells a template's parameters as ServeMux does.
+func canonicalRoute(template string) string {
+	template = strings.TrimSuffix(template, "{$}")
+	if !strings.ContainsAny(template, ":*") {
+		return template
+	}
+	var route strings.Builder
+	route.Grow(len(template) + 8)
+	for segment := range strings.SplitSeq(template[1:], "/") {
+		var opening, closing string
+		switch {
+		case segment == "*": // echo and chi, whose name for it is "*"
+			opening, closing = "{", "...}"
+		case strings.HasPrefix(segment, "*"):
+			opening, segment, closing = "{", segment[1:], "...}"
+		case strings.HasPrefix(segment, ":"):
+			opening, segment, closing = "{", segment[1:], "}"
+		case strings.HasPrefix(segment, "{") && strings.HasSuffix(segment, "}"):
+			if name, _, found := strings.Cut(segment, ":"); found { // chi's {id:[0-9]+}
+				segment, closing = name, "}"
+			}
+		}
+		for _, part := range [...]string{"/", opening, segment, closing} {
+			route.WriteString(part)
+		}
+	}
+	return route.String()
+}
+
+// paramByTemplate returns the part of an escaped path that stands where the
+// template has the named parameter.
+func paramByTemplate(template, path, name string) string {
+	for segment := range strings.SplitSeq(template, "/") {
+		value, rest, _ := strings.Cut(path, "/")
+		switch segment {
+		case "{" + name + "...}":
+			value = path
+			fallthrough
+		case "{" + name + "}":
+			decoded, _ := url.PathUnescape(value) // net/url has escaped it
+			return decoded
+		}
+		path = rest
+	}
+	return ""
+}

@@ -1,0 +1,49 @@
+package nethttp
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/weir/weir/core"
+	"github.com/weir/weir/keyfunc"
+)
+
+// decided is a request's context, with the request that carries it, so that the
+// two take one allocation.
+type decided struct {
+	context.Context
+	request  http.Request
+	decision core.Decision
+	by       *handler
+}
+
+type decidedKey struct{}
+
+func (d *decided) Value(key any) any {
+	if key == (decidedKey{}) {
+		return d
+	}
+	return d.Context.Value(key)
+}
+
+func withDecision(r *http.Request, decision core.Decision, by *handler) *http.Request {
+	d := &decided{Context: r.Context(), decision: decision, by: by}
+	d.request = *r.WithContext(d)
+	return &d.request
+}
+
+// Decision returns the decision of the innermost middleware that made one.
+func Decision(r *http.Request) (core.Decision, bool) {
+	if d, ok := r.Context().Value(decidedKey{}).(*decided); ok {
+		return d.decision, true
+	}
+	return core.Decision{}, false
+}
+
+// Request returns r as key functions see it, for [gate.Rule.Check] in a handler.
+func Request(r *http.Request) keyfunc.Request {
+	if d, ok := r.Context().Value(decidedKey{}).(*decided); ok && d.by.template != nil {
+		return d.by.request(r)
+	}
+	return keyfunc.NewRequest(r, r.Pattern, nil)
+}
