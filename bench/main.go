@@ -1,0 +1,87 @@
+// Command bench measures weir beside its peers, on Redis servers that it starts on
+// loopback, and prints Markdown tables. It needs redis-server and wrk on PATH.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"regexp"
+	"runtime"
+	"runtime/pprof"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/redistest"
+)
+
+var (
+	rounds  = flag.Int("rounds", 5, "rounds in which the contenders take turns")
+	span    = flag.Duration("time", time.Second, "length of one turn")
+	only    = flag.String("only", "", "run only the tables whose title matches this regular expression")
+	chart   = flag.String("chart", "", "draw the first table's figures in this SVG `file`")
+	profile = flag.String("cpuprofile", "", "leave out the peers, and write a CPU profile to this `file`")
+)
+
+func main() {
+	flag.Parse()
+	wanted, err := regexp.Compile("(?i)" + *only)
+	if err != nil || *rounds < 1 || *span <= 0 {
+		log.Fatal("-only takes a regular expression, and -rounds and -time must be positive")
+	}
+	b := &bench{}
+	defer b.close()
+	b.server = redistest.Start(b)
+	if *profile != "" {
+		file, err := os.Create(*profile)
+		b.must(err)
+		b.must(pprof.StartCPUProfile(file))
+		defer pprof.StopCPUProfile()
+	}
+	fmt.Printf("%s, %d cores, Redis %s; medians of %d alternating rounds of %v.\n",
+		runtime.Version(), runtime.NumCPU(), b.server.Info("redis_version"), *rounds, *span)
+	for _, table := range tables {
+		if wanted.MatchString(table.title) {
+			fmt.Printf("\n### %s\n\n", table.title)
+			table.run(b)
+		}
+	}
+	fmt.Printf("\nTargets missed: %d. Turns of weir's repeated after an error or a degraded decision: %d.\n", b.missed, b.discarded)
+}
+
+// bench is one run. It stands in for a testing.T, so that redistest can serve it.
+type bench struct {
+	server            *redistest.Server
+	cleanups          []func()
+	missed, discarded int
+}
+
+func (b *bench) Helper()          {}
+func (b *bench) Cleanup(f func()) { b.cleanups = append(b.cleanups, f) }
+
+func (b *bench) TempDir() string {
+	dir, err := os.MkdirTemp("", "weir-bench")
+	b.must(err)
+	b.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
+func (b *bench) Fatalf(format string, args ...any) {
+	b.close()
+	log.Fatalf(format, args...)
+}
+
+func (b *bench) Skipf(format string, args ...any) { b.Fatalf(format, args...) }
+
+func (b *bench) must(err error) {
+	if err != nil {
+		b.Fatalf("%v", err)
+	}
+}
+
+func (b *bench) close() {
+	for _, cleanup := range slices.Backward(b.cleanups) {
+		cleanup()
+	}
+}
