@@ -16,7 +16,7 @@ func (l *Limiter) Reset(ctx context.Context, checks ...Check) (found bool, err e
 		return false, err
 	}
 	for i := range r.items {
-		r.items[i].Cost = 1
+		r.items[i].Cost = min(r.items[i].Cost, 1)
 	}
 	err = l.run(ctx, counter.Reset, r)
 	found = r.counted.Where(r.items, func(it *counter.Item) bool { return it.Reset > 0 }) != 0

@@ -67,8 +67,9 @@ func (c *Check) fill(it *counter.Item) error {
 	}
 	it.Name, it.Key, it.Cost, it.Shadow = c.Name, c.Key, max(c.Cost, 1), c.Shadow
 	if it.Max == 0 {
-		it.Cost = 1 // a limit with no capacity charges nothing
+		it.Cost = 0 // a limit with no capacity charges nothing
 	}
+	it.Identify()
 	return nil
 }
 
@@ -76,7 +77,7 @@ func invalidCheck(name string, cause error) error {
 	return fmt.Errorf("%w check %.70q: %w", ErrInvalid, name, cause)
 }
 
-func unaffordable(it *counter.Item) bool { return it.Max > 0 && it.Cost > it.Max }
+func unaffordable(it *counter.Item) bool { return it.Cost > it.Max }
 
 func costError(it *counter.Item) error {
 	return fmt.Errorf("%w: check %q has Cost %d and a capacity of %d", ErrCostTooHigh, it.Name, it.Cost, it.Max)

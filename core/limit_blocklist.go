@@ -10,7 +10,7 @@ func (Blocklist) spec() (counter.Spec, error) { return counter.Spec{Kind: &block
 
 // The state is the block's end, in Time.
 var blocklist = counter.Kind{
-	Code: 'x', Locks: true, Quiet: true,
+	Code: 'x', Record: true, Locks: true, Quiet: true,
 	Check: func(s *counter.State, _ *counter.Item, now int64, _ counter.Op, _ bool) counter.Outcome {
 		left := max(s.Time-now, 0)
 		return counter.Outcome{Reset: left, Wait: left}

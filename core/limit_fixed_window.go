@@ -28,8 +28,7 @@ func (w FixedWindow) spec() (counter.Spec, error) {
 
 // The state is the window's end in Time, and the units used in A.
 var fixedWindow = counter.Kind{
-	Code:   'f',
-	Refund: refundWindow,
+	Code: 'f', Record: true, Refund: refundWindow,
 	Check: func(s *counter.State, it *counter.Item, now int64, _ counter.Op, charge bool) counter.Outcome {
 		ends, used := s.Time, s.A
 		if fromFirstHit := it.Args[0] == 1; fromFirstHit && (ends <= now || used == 0) {

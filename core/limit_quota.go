@@ -58,7 +58,7 @@ func (q Quota) spec() (counter.Spec, error) {
 
 // The state is a fixed window's.
 var quota = counter.Kind{
-	Code: 'q', Window: calendarWindow, Refund: refundWindow,
+	Code: 'q', Record: true, Window: calendarWindow, Refund: refundWindow,
 	Check: func(s *counter.State, it *counter.Item, now int64, _ counter.Op, charge bool) counter.Outcome {
 		ends, used := s.Time, s.A
 		if ends <= now {

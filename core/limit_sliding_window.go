@@ -27,13 +27,10 @@ func (w SlidingWindow) spec() (counter.Spec, error) {
 
 // The state is the window's start in Time, its units in A, and those of the
 // window before in B.
-var slidingWindow = counter.Kind{Code: 'w', Check: checkSlidingWindow, Refund: refundSlidingWindow}
+var slidingWindow = counter.Kind{Code: 'w', Record: true, Check: checkSlidingWindow, Refund: refundSlidingWindow}
 
 func checkSlidingWindow(s *counter.State, it *counter.Item, now int64, _ counter.Op, charge bool) counter.Outcome {
-	start, current, previous := s.Time, s.A, s.B
-	if aligned := now - now%it.Per; start < aligned {
-		start, current, previous = aligned, 0, current*flag(start+it.Per == aligned)
-	}
+	start, current, previous := slide(s, it.Per, now)
 	left := start + it.Per - now
 	share, rest := mulDiv(previous, min(left, it.Per), it.Per)
 	used := current + share + flag(rest > 0)
@@ -59,12 +56,20 @@ func checkSlidingWindow(s *counter.State, it *counter.Item, now int64, _ counter
 	return o
 }
 
+// slide returns the state as of now.
+func slide(s *counter.State, per, now int64) (start, current, previous int64) {
+	if aligned := now - now%per; s.Time < aligned {
+		return aligned, 0, s.A * flag(s.Time+per == aligned)
+	}
+	return s.Time, s.A, s.B
+}
+
 func refundSlidingWindow(s *counter.State, it *counter.Item, now int64) {
-	switch {
-	case s.Time+2*it.Per <= now:
-	case s.Time == it.Stamp:
-		s.A = max(s.A-it.Cost, 0)
-	case s.Time == it.Stamp+it.Per:
-		s.B = max(s.B-it.Cost, 0)
+	start, current, previous := slide(s, it.Per, now)
+	switch life := start + 2*it.Per - now; {
+	case start == it.Stamp && current > 0:
+		s.Save(start, max(current-it.Cost, 0), previous, now, life)
+	case start == it.Stamp+it.Per && previous > 0:
+		s.Save(start, current, max(previous-it.Cost, 0), now, life)
 	}
 }

@@ -42,7 +42,7 @@ func (b TokenBucket) spec() (counter.Spec, error) {
 }
 
 var tokenBucket = counter.Kind{
-	Code: 'b', Check: checkBucket, Refund: refundBucket,
+	Code: 'b', Record: true, Check: checkBucket, Refund: refundBucket,
 	Share: func(spec *counter.Spec, n int64) { spec.Args[0] = ceilDiv(spec.Args[0], n) },
 }
 

@@ -51,7 +51,7 @@ func (l *Limiter) prepare(checks []Check) (*receipt, error) {
 			return nil, err
 		}
 		for j := range i {
-			if other := &r.items[j]; it.Kind == other.Kind && it.Per == other.Per && it.Name == other.Name && it.Key == other.Key {
+			if r.items[j].ID == it.ID {
 				return nil, invalidCheck(it.Name, errors.New("its Name and Key give the same counter twice in one call"))
 			}
 		}

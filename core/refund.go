@@ -80,7 +80,7 @@ func (l *Limiter) forgetDenials(items []counter.Item, chosen counter.Set) {
 			l.denials.Invalidate(&items[i])
 		}
 		if l.redis != nil {
-			l.memory.Note(&counter.Item{Name: items[i].Name, Key: items[i].Key, Spec: items[i].Spec})
+			l.memory.Note(&counter.Item{ID: items[i].ID})
 		}
 	}
 }

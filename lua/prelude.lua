@@ -1,20 +1,19 @@
 -- Names that every later part may use. Times are whole microseconds, and every
 -- number is an integer below 2^53, where Lua's doubles are exact.
+--
+-- Each limit type is a branch of setUp(kind, cost, max, per, x, y, stamp), which
+-- runs once for each distinct limit in a call, and returns:
+--
+--   check(k, hits) -> passes, and three numbers for the reply
+--     Judges KEYS[k], and charges as many of `hits` hits as fit. passes is nil
+--     if the check cannot be judged, and Go must ask again.
+--   settle(k)
+--     Does op, if that is refund or hold, to the charge known by stamp.
 
-local call, format = redis.call, string.format
-local op = ARGV[1]
+local call, byte, format = redis.call, string.byte, string.format
+local keys, op = KEYS, ARGV[1]
 local clock = redis.call('TIME')
 local now = clock[1] * 1000000 + clock[2]
-
--- kinds[code](cost, max, per, x, y, stamp) sets up one limit, and returns:
---
---   check(k, charge) -> remaining, reset, verdict
---     Judges KEYS[k], and spends cost if it passes and charge is true. A
---     positive verdict is the wait of a denial. Any other is minus the stamp
---     by which a refund finds the charge.
---   refund(k)
---   hold(k), if the type has a lease or a block to set
-local kinds = {}
 
 -- The TTL, in seconds, of state that matters for `life` more. The spare second
 -- covers a clock that steps back just after the state has lapsed.
@@ -41,17 +40,3 @@ local function muldiv(a, b, c)
   end
   return quotient + (b - part) / c * a, rest
 end
-
--- The first read of a list or sorted set: its reply, and whether the key holds
--- some other type. Such a key counts as empty, so that it fails no decision.
-local function open(...)
-  local reply = redis.pcall(...)
-  if type(reply) ~= 'table' then
-    return reply, false
-  end
-  if not string.find(reply.err, 'WRONGTYPE', 1, true) then
-    error(reply)
-  end
-  return false, true
-end
-

@@ -37,6 +37,9 @@ type Kind struct {
 	Window func(spec Spec, now int64) (starts, ends int64)
 	// Share, if set, divides the rest of a spec when Max is split among n processes.
 	Share func(spec *Spec, n int64)
+	// Record says that the state is a record. The script then replies with that,
+	// and Check works out the outcome.
+	Record bool
 	// Logs says that a charge writes one entry for each unit of its cost.
 	Logs bool
 	// Locks says that a spent counter is a lock, to be evicted last.
@@ -61,6 +64,7 @@ type Spec struct {
 // Item is one limit on one client, with what a store answered for it.
 type Item struct {
 	Name, Key string
+	ID        ID
 	Spec
 	Cost   int64
 	Shadow bool
@@ -77,6 +81,14 @@ type Outcome struct {
 	Stamp int64
 }
 
+// Judge sets the item's outcome from its type's Check. A stamp outlasts a look.
+func (it *Item) Judge(s *State, now int64, op Op, charge bool) {
+	stamp := it.Stamp
+	if it.Outcome = it.Kind.Check(s, it, now, op, charge); it.Stamp == 0 {
+		it.Stamp = stamp
+	}
+}
+
 // Denies reports whether the item stops its call.
 func (it *Item) Denies() bool { return it.Wait > 0 && !it.Shadow }
 
@@ -86,18 +98,13 @@ type ID [2]uint64
 
 var seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 
-// Hash returns the ID of any value.
-func Hash[T comparable](value T) ID {
-	return ID{maphash.Comparable(seeds[0], value), maphash.Comparable(seeds[1], value)}
-}
-
-// ID returns the ID of the item's counter.
-func (it *Item) ID() ID {
-	type identity struct {
-		name, key  string
-		perAndCode int64
+// Identify sets the item's ID from its Name, its Key, and its limit's type and period.
+func (it *Item) Identify() {
+	rule := uint64(it.Per)<<8 | uint64(it.Kind.Code)
+	for i, seed := range seeds {
+		// The odd factors keep Name and Key from cancelling or changing places.
+		it.ID[i] = maphash.String(seed, it.Key) + maphash.String(seed, it.Name)*0x9e3779b97f4a7c15 + rule*0xc2b2ae3d27d4eb4f
 	}
-	return Hash(identity{it.Name, it.Key, it.Per<<8 | int64(it.Kind.Code)})
 }
 
 // MaxItems is the most items in one call, and the width of a Set.

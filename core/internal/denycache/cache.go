@@ -2,6 +2,7 @@
 package denycache
 
 import (
+	"hash/maphash"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,6 +19,7 @@ const (
 type Cache struct {
 	longest time.Duration
 	epoch   time.Time
+	seeds   [2]maphash.Seed
 	shards  []shard
 	// A call's entry is valid while the versions of its counters are unchanged.
 	// Counters share versions, which at worst sends a call to Redis.
@@ -48,6 +50,7 @@ type Ticket struct {
 func New(longest time.Duration, capacity int) *Cache {
 	count := min(max(capacity/1024, 1), maxShards)
 	c := &Cache{longest: longest, epoch: time.Now(), shards: make([]shard, count)}
+	c.seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 	for i := range c.shards {
 		c.shards[i] = shard{capacity: capacity / count, entries: make(map[counter.ID]entry)}
 	}
@@ -69,11 +72,11 @@ func (c *Cache) Get(items []counter.Item, chosen counter.Set) (Ticket, bool) {
 	t := Ticket{asked: time.Since(c.epoch)}
 	for i := range chosen.All() {
 		it := &items[i]
-		next := link{before: t.call, id: it.ID(), max: it.Max, cost: it.Cost, args: it.Args, index: int64(i)}
+		next := link{before: t.call, id: it.ID, max: it.Max, cost: it.Cost, args: it.Args, index: int64(i)}
 		if it.Shadow {
 			next.shadow = 1
 		}
-		t.call = counter.Hash(next)
+		t.call = counter.ID{maphash.Comparable(c.seeds[0], next), maphash.Comparable(c.seeds[1], next)}
 		t.version += c.versions[next.id[0]%stripes].Load()
 	}
 	sh := c.shard(t.call)
@@ -118,5 +121,5 @@ func (c *Cache) Put(t Ticket, items []counter.Item, chosen counter.Set) {
 
 // Invalidate drops every call that involves the item's counter.
 func (c *Cache) Invalidate(it *counter.Item) {
-	c.versions[it.ID()[0]%stripes].Add(1)
+	c.versions[it.ID[0]%stripes].Add(1)
 }

@@ -56,8 +56,8 @@ func (sh *shard) init(capacity int) {
 }
 
 // step runs op on one item.
-func (sh *shard) step(op counter.Op, id counter.ID, it *counter.Item, now int64, charge bool) {
-	e, state := sh.entries[id], &sh.scratch
+func (sh *shard) step(op counter.Op, it *counter.Item, now int64, charge bool) {
+	e, state := sh.entries[it.ID], &sh.scratch
 	if e != nil {
 		state = &e.state
 	}
@@ -70,11 +70,7 @@ func (sh *shard) step(op counter.Op, id counter.ID, it *counter.Item, now int64,
 	case counter.Hold:
 		it.Kind.Hold(state, it, now)
 	}
-	stamp := it.Stamp
-	it.Outcome = it.Kind.Check(state, it, now, op, charge)
-	if it.Stamp == 0 {
-		it.Stamp = stamp
-	}
+	it.Judge(state, now, op, charge)
 
 	switch {
 	case op == counter.Peek:
@@ -82,7 +78,7 @@ func (sh *shard) step(op counter.Op, id counter.ID, it *counter.Item, now int64,
 		sh.drop(e)
 	case state.Expires > now:
 		if e == nil {
-			e = sh.insert(id, now)
+			e = sh.insert(it.ID, now)
 			e.state = sh.scratch
 		}
 		sh.rank(e, tierOf(it))

@@ -61,11 +61,9 @@ func (s *Store) Try(items []counter.Item, chosen counter.Set) {
 }
 
 func (s *Store) do(op counter.Op, items []counter.Item, chosen counter.Set, charge bool) {
-	var ids [counter.MaxItems]counter.ID
 	var mask uint64
 	for i := range chosen.All() {
-		ids[i] = items[i].ID()
-		mask |= 1 << s.index(ids[i])
+		mask |= 1 << s.index(items[i].ID)
 	}
 	s.lock(mask)
 	defer s.unlock(mask)
@@ -73,13 +71,13 @@ func (s *Store) do(op counter.Op, items []counter.Item, chosen counter.Set, char
 
 	if alone := chosen&(chosen-1) == 0; !alone || !charge {
 		for i := range chosen.All() {
-			s.shards[s.index(ids[i])].step(op, ids[i], &items[i], now, false)
+			s.shards[s.index(items[i].ID)].step(op, &items[i], now, false)
 			charge = charge && !items[i].Denies()
 		}
 	}
 	if charge {
 		for i := range chosen.All() {
-			s.shards[s.index(ids[i])].step(op, ids[i], &items[i], now, true)
+			s.shards[s.index(items[i].ID)].step(op, &items[i], now, true)
 		}
 	}
 }
@@ -87,11 +85,10 @@ func (s *Store) do(op counter.Op, items []counter.Item, chosen counter.Set, char
 // Note records Redis's verdict on an item. A denial is then repeated, until its
 // wait is over, if the store is asked in Redis's place; a pass cancels one.
 func (s *Store) Note(it *counter.Item) {
-	id := it.ID()
-	sh := &s.shards[s.index(id)]
+	sh := &s.shards[s.index(it.ID)]
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
-	e := sh.entries[id]
+	e := sh.entries[it.ID]
 	if it.Wait == 0 {
 		if e != nil {
 			e.denial = denial{}
@@ -101,7 +98,7 @@ func (s *Store) Note(it *counter.Item) {
 	}
 	now := s.Now().UnixMicro()
 	if e == nil {
-		e = sh.insert(id, now)
+		e = sh.insert(it.ID, now)
 	}
 	e.denial = denial{until: now + it.Wait, full: now + it.Reset, remaining: it.Remaining, max: it.Max}
 	sh.rank(e, tierOf(it))
@@ -111,16 +108,15 @@ func (s *Store) Note(it *counter.Item) {
 // if so sets its outcome. A smaller cost that fits, or a higher Max, is a new
 // question.
 func (s *Store) Recall(it *counter.Item) bool {
-	id := it.ID()
-	sh := &s.shards[s.index(id)]
+	sh := &s.shards[s.index(it.ID)]
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
-	e := sh.entries[id]
+	e := sh.entries[it.ID]
 	if e == nil {
 		return false
 	}
 	now, d := s.Now().UnixMicro(), e.denial
-	if d.until <= now || it.Cost <= d.remaining || it.Max > d.max {
+	if d.until <= now || it.Max > 0 && it.Cost <= d.remaining || it.Max > d.max {
 		return false
 	}
 	it.Outcome = counter.Outcome{Remaining: d.remaining, Reset: max(d.full, d.until) - now, Wait: d.until - now}

@@ -1,7 +1,6 @@
 package remote
 
 import (
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +27,10 @@ type call struct {
 	alone    bool          // shares its script with no other call
 	node     *node
 
+	row int // of its first check, in the script's plan
+	// stale says that Redis's clock was outside the window that a Quota came
+	// with, so that nothing was charged.
+	stale bool
 	sent  bool
 	state atomic.Int32
 	err   error
@@ -59,28 +62,24 @@ func (c *call) wanted() bool {
 	return state == waiting || state == cancelled && c.op == counter.Refund
 }
 
-// weight is the call's share of a batch. A log's work grows with the cost.
+// weight is the call's share of a batch: about its work in Redis, in records.
 func (c *call) weight() int {
 	weight := len(c.items)
 	for i := range c.items {
-		if c.items[i].Kind.Logs {
-			weight += 1 + int(c.items[i].Cost/32)
+		if it := &c.items[i]; it.Kind.Logs {
+			weight += 1 + int(it.Cost/32)
+		} else if it.Kind.Leases {
+			weight += 3
 		}
 	}
 	return weight
-}
-
-// stale reports whether Redis's clock was outside the window that a Quota came
-// with. Nothing was charged then.
-func (c *call) stale() bool {
-	return slices.ContainsFunc(c.items, func(it counter.Item) bool { return it.Remaining < 0 })
 }
 
 // orphans returns what to give back of a call that was charged after its caller
 // stopped waiting: everything if it cancelled, and otherwise the slots, which
 // nobody would release.
 func (c *call) orphans() counter.Set {
-	if c.op != counter.Allow || c.stale() {
+	if c.op != counter.Allow || c.stale {
 		return 0
 	}
 	charged := counter.Set(1<<len(c.items) - 1).Charged(c.items)

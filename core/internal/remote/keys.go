@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/weir/weir/core/internal/counter"
 )
@@ -45,4 +46,27 @@ func appendPeriod(key []byte, per int64) []byte {
 		}
 	}
 	return key
+}
+
+// nameCache spares the busiest counters their SHA-256, which is the largest single
+// cost of a decision in Go.
+type nameCache [1024]atomic.Pointer[name]
+
+type name struct {
+	id  counter.ID
+	tag tag
+	key string
+}
+
+func (c *nameCache) recent(id counter.ID) *name {
+	if n := c[id[0]%uint64(len(c))].Load(); n != nil && n.id == id {
+		return n
+	}
+	return nil
+}
+
+func (c *nameCache) add(id counter.ID, t tag, key string) *name {
+	n := &name{id, t, key}
+	c[id[0]%uint64(len(c))].Store(n)
+	return n
 }

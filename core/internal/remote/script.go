@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/redis/go-redis/v9"
 
@@ -14,7 +13,8 @@ import (
 
 var (
 	source = lua.Script()
-	digest = redis.NewScript(source).Hash()
+	// digest is boxed once, as go-redis wants its arguments.
+	digest any = redis.NewScript(source).Hash()
 )
 
 // command is a script call that go-redis never sends twice: a call whose reply
@@ -27,69 +27,8 @@ func (command) NoRetry() bool { return true }
 // script is one run of the driver, for calls that share an op and a slot.
 type script struct {
 	calls []*call
+	rows  int
 	cmd   command
-}
-
-// limit is what the driver sets up once and shares between checks.
-type limit struct {
-	counter.Spec
-	cost, stamp int64
-	shadow      bool
-}
-
-// encoder writes the arguments that driver.lua describes. A worker reuses one.
-type encoder struct {
-	keys   map[string]byte
-	limits []limit
-	json   []byte
-	plan   []byte
-}
-
-// encode returns the EVALSHA for calls. now is an estimate of Redis's clock.
-func (e *encoder) encode(ctx context.Context, calls []*call, now int64) command {
-	if e.keys == nil {
-		e.keys = make(map[string]byte)
-	}
-	e.limits, e.json, e.plan = e.limits[:0], append(e.json[:0], '['), e.plan[:0]
-	args := append(make([]any, 0, 6+len(calls)*len(calls[0].items)), "evalsha", digest, 0)
-	for _, c := range calls {
-		e.plan = append(e.plan, byte(len(c.items)))
-		for i, key := range c.keys {
-			// One call never repeats a key, so a lone one needs no index.
-			index, known := e.keys[key]
-			if !known {
-				args = append(args, key)
-				index = byte(len(args) - 3)
-				if len(calls) > 1 {
-					e.keys[key] = index
-				}
-			}
-			e.plan = append(e.plan, e.limitIndex(&c.items[i], now), index)
-		}
-	}
-	clear(e.keys)
-	args[2] = len(args) - 3
-	e.json[len(e.json)-1] = ']'
-	args = append(args, string(calls[0].op), string(e.json), string(e.plan))
-	return command{redis.NewIntSliceCmd(ctx, args...)}
-}
-
-func (e *encoder) limitIndex(it *counter.Item, now int64) byte {
-	l := limit{Spec: it.Spec, cost: it.Cost, stamp: it.Stamp, shadow: it.Shadow}
-	if i := slices.Index(e.limits, l); i >= 0 {
-		return byte(i + 1)
-	}
-	e.limits = append(e.limits, l)
-	x, y := it.Args[0], it.Args[1]
-	if it.Kind.Window != nil {
-		x, y = it.Kind.Window(it.Spec, now)
-	}
-	e.json = strconv.AppendBool(append(e.json, '[', '"', it.Kind.Code, '"', ','), it.Shadow)
-	for _, number := range [...]int64{it.Cost, it.Max, it.Per, x, y, it.Stamp} {
-		e.json = strconv.AppendInt(append(e.json, ','), number, 10)
-	}
-	e.json = append(e.json, ']', ',')
-	return byte(len(e.limits))
 }
 
 // withSource turns the script's EVALSHA into an EVAL, which also caches it.
@@ -100,27 +39,45 @@ func (s *script) withSource(ctx context.Context) {
 }
 
 // decode sets the outcomes of the script's calls, and returns Redis's time.
-func (s *script) decode() (now int64, err error) {
+// views is scratch memory.
+func (s *script) decode(views *[maxBatch]counter.State) (now int64, err error) {
 	reply, err := s.cmd.Result()
 	if err != nil {
 		return 0, err
 	}
-	want := 1
-	for _, c := range s.calls {
-		want += 3 * len(c.items)
-	}
-	if len(reply) != want {
+	if want := 1 + 3*s.rows; len(reply) != want {
 		return 0, fmt.Errorf("the script returned %d numbers, not %d", len(reply), want)
 	}
-	now, reply = reply[0], reply[1:]
+	now = reply[0]
+	row := func(i int) []int64 { return reply[1+3*i:][:3] }
+	for i := range s.rows {
+		views[i].Time, views[i].A, views[i].B = now+row(i)[0], row(i)[1], row(i)[2]
+	}
 	for _, c := range s.calls {
+		if c.op == counter.Ping {
+			continue
+		}
+		charge := c.op == counter.Allow
 		for i := range c.items {
-			o := &c.items[i].Outcome
-			o.Remaining, o.Reset, o.Wait = reply[0], reply[1], max(reply[2], 0)
-			if reply[2] < 0 {
-				o.Stamp = -reply[2]
+			it := &c.items[i]
+			if !it.Kind.Record {
+				numbers := row(c.row + i)
+				it.Remaining, it.Reset, it.Wait = numbers[0], numbers[1], max(numbers[2], 0)
+				if numbers[2] < 0 {
+					it.Stamp = -numbers[2]
+				}
+			} else if view := &views[c.row+i]; view.A < 0 {
+				c.stale = true
+			} else {
+				// Hits that share a row take turns on its view, as they did in Redis.
+				it.Judge(view, now, c.op, charge && len(c.items) == 1)
 			}
-			reply = reply[3:]
+			charge = charge && !c.stale && !it.Denies()
+		}
+		for i := 0; charge && len(c.items) > 1 && i < len(c.items); i++ {
+			if it := &c.items[i]; it.Kind.Record {
+				it.Judge(&views[c.row+i], now, c.op, true)
+			}
 		}
 	}
 	return now, nil

@@ -31,6 +31,7 @@ type Store struct {
 	epoch      time.Time
 	topology   topology
 	calls      sync.Pool
+	names      nameCache
 
 	// alive ends at Close, and takes the workers and probers with it.
 	alive      context.Context
@@ -118,15 +119,20 @@ func (s *Store) start(calls []*call, op counter.Op, items []counter.Item, chosen
 		var key string
 		for i := range chosen.All() {
 			it := &items[i]
-			if it.Key != key {
-				if c.members != 0 && s.topology.sharded {
-					continue
-				}
-				key, c.tag = it.Key, tagOf(it.Key)
+			if c.members != 0 && s.topology.sharded && it.Key != key {
+				continue
 			}
+			name := s.names.recent(it.ID)
+			if name == nil {
+				if it.Key != key {
+					c.tag = tagOf(it.Key)
+				}
+				name = s.names.add(it.ID, c.tag, redisKey(s.prefix, c.tag, it))
+			}
+			key, c.tag = it.Key, name.tag
 			c.members |= 1 << i
 			c.items = append(c.items, *it)
-			c.keys = append(c.keys, redisKey(s.prefix, c.tag, it))
+			c.keys = append(c.keys, name.key)
 		}
 		chosen &^= c.members
 		s.topology.route(c.keys[0]).submit(c)
@@ -166,7 +172,7 @@ func (s *Store) await(ctx context.Context, c *call) (sent bool, err error) {
 		}
 		// Redis serves a script with one key while its slot moves.
 		c.alone = c.alone || redis.IsTryAgainError(c.err)
-		c.sent, c.err = false, nil
+		c.sent, c.stale, c.err = false, false, nil
 		c.state.Store(waiting)
 		s.topology.route(c.keys[0]).submit(c)
 	}

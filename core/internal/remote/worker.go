@@ -17,6 +17,7 @@ type worker struct {
 	encoder encoder
 	scripts []script
 	groups  map[group]int
+	views   [maxBatch]counter.State
 }
 
 // group is what the calls of one script have in common.
@@ -46,7 +47,7 @@ func (w *worker) fly() {
 	w.send()
 	counted := w.land()
 	for i := range w.scripts {
-		now, err := w.scripts[i].decode()
+		now, err := w.scripts[i].decode(&w.views)
 		if err == nil && i == 0 {
 			n.skew.Store(now - time.Now().UnixMicro())
 		}
@@ -90,7 +91,7 @@ func (w *worker) group() {
 	}
 	now := w.node.redisNow()
 	for i := range w.scripts {
-		w.scripts[i].cmd = w.encoder.encode(w.ctx, w.scripts[i].calls, now)
+		w.encoder.encode(w.ctx, &w.scripts[i], now)
 	}
 }
 
@@ -148,7 +149,7 @@ func (w *worker) answer(calls []*call, err error, counted bool) bool {
 	}
 	for _, c := range calls {
 		result := err
-		if err == nil && c.stale() {
+		if err == nil && c.stale {
 			result = errAgain
 		}
 		if !c.finish(answered, result) && err == nil {

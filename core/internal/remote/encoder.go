@@ -1,0 +1,106 @@
+package remote
+
+import (
+	"context"
+	"slices"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/weir/weir/core/internal/counter"
+)
+
+// The bytes of a row of the plan, and the roles that its last can hold.
+const (
+	rowLimit, rowKey, rowCount, rowRole, rowSize = 0, 1, 2, 3, 4
+	roleAlone, roleEnforced, roleShadow          = 0, 1, 2
+)
+
+// limit is what the driver sets up once and shares between checks.
+type limit struct {
+	counter.Spec
+	cost, stamp int64
+}
+
+// encoder writes the arguments that driver.lua describes. A worker reuses one.
+type encoder struct {
+	// lastRows has, for each key, the last row that uses it.
+	lastRows map[string]int
+	keys     []string
+	limits   []limit
+	plan     []byte
+}
+
+// encode gives a script its EVALSHA. now is an estimate of Redis's clock.
+func (e *encoder) encode(ctx context.Context, s *script, now int64) {
+	if e.lastRows == nil {
+		e.lastRows = make(map[string]int)
+	}
+	e.keys, e.limits, e.plan = e.keys[:0], e.limits[:0], e.plan[:0]
+	for _, c := range s.calls {
+		c.row = len(e.plan) / rowSize
+		for i := range c.items {
+			e.addCheck(c, i, len(s.calls) > 1)
+		}
+	}
+	clear(e.lastRows)
+	s.rows = len(e.plan) / rowSize
+
+	args := append(make([]any, 0, 5+len(e.keys)+7*len(e.limits)), "evalsha", digest, len(e.keys))
+	for _, key := range e.keys {
+		args = append(args, key)
+	}
+	args = append(args, string(s.calls[0].op), string(e.plan))
+	for i, l := range e.limits {
+		x, y := l.Args[0], l.Args[1]
+		if l.Kind.Window != nil {
+			x, y = l.Kind.Window(l.Spec, now)
+		}
+		numbers := []int64{l.cost, l.Max, l.Per, x, y, l.stamp}
+		for i == len(e.limits)-1 && len(numbers) > 0 && numbers[len(numbers)-1] == 0 {
+			numbers = numbers[:len(numbers)-1]
+		}
+		args = append(args, string(rune(l.Kind.Code)))
+		for _, number := range numbers {
+			args = append(args, number)
+		}
+	}
+	s.cmd = command{redis.NewIntSliceCmd(ctx, args...)}
+}
+
+// addCheck adds a call's ith check to the plan. One call never repeats a key, so
+// keys are looked up only if the script is shared.
+func (e *encoder) addCheck(c *call, i int, shared bool) {
+	it := &c.items[i]
+	row := [rowSize]byte{rowLimit: e.limitIndex(it), rowCount: byte(len(c.items) - i), rowRole: roleEnforced}
+	if c.op == counter.Allow && len(c.items) == 1 {
+		row[rowRole] = roleAlone
+	} else if it.Shadow {
+		row[rowRole] = roleShadow
+	}
+	if index, known := e.lastRows[c.keys[i]]; known {
+		last := e.plan[index*rowSize:]
+		// Equal hits on one record share a row, so a hot key costs Redis one write.
+		if it.Kind.Record && row[rowRole] == roleAlone && last[rowRole] == roleAlone && last[rowLimit] == row[rowLimit] {
+			last[rowCount]++
+			c.row = index
+			return
+		}
+		row[rowKey] = last[rowKey]
+	} else {
+		e.keys = append(e.keys, c.keys[i])
+		row[rowKey] = byte(len(e.keys))
+	}
+	if shared {
+		e.lastRows[c.keys[i]] = len(e.plan) / rowSize
+	}
+	e.plan = append(e.plan, row[:]...)
+}
+
+func (e *encoder) limitIndex(it *counter.Item) byte {
+	l := limit{Spec: it.Spec, cost: it.Cost, stamp: it.Stamp}
+	index := slices.Index(e.limits, l)
+	if index < 0 {
+		index, e.limits = len(e.limits), append(e.limits, l)
+	}
+	return byte(index)
+}
