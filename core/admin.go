@@ -11,39 +11,41 @@ import (
 // whether there was anything to forget. An outage is [ErrUnavailable]; what this
 // process has counted by itself is forgotten all the same.
 func (l *Limiter) Reset(ctx context.Context, checks ...Check) (found bool, err error) {
-	r, err := l.prepare(checks)
-	if err != nil {
+	c := newCall()
+	defer c.done()
+	if err := l.prepare(c, checks); err != nil {
 		return false, err
 	}
-	for i := range r.items {
-		r.items[i].Cost = min(r.items[i].Cost, 1)
+	for i := range c.items {
+		c.items[i].Cost = min(c.items[i].Cost, 1)
 	}
-	err = l.run(ctx, counter.Reset, r)
-	found = r.counted.Where(r.items, func(it *counter.Item) bool { return it.Reset > 0 }) != 0
+	err = l.run(ctx, counter.Reset, c)
+	found = c.counted.Where(c.items, func(it *counter.Item) bool { return it.Reset > 0 }) != 0
 	if l.redis != nil && ctx.Err() == nil {
-		l.memory.Do(counter.Reset, r.items, r.counted)
+		l.memory.Do(counter.Reset, c.items, c.counted)
 	}
-	l.forgetDenials(r.items, r.counted)
+	l.forgetDenials(c.items, c.counted)
 	return found, err
 }
 
 // Block makes the [Blocklist] check with this name and key deny for d from now,
 // in place of any earlier block. Reset lifts it. An outage is [ErrUnavailable].
 func (l *Limiter) Block(ctx context.Context, name, key string, d time.Duration) error {
-	r, err := l.prepare([]Check{{Name: name, Key: key, Limit: Blocklist{}}})
-	if err != nil {
+	c := newCall()
+	defer c.done()
+	if err := l.prepare(c, []Check{{Name: name, Key: key, Limit: Blocklist{}}}); err != nil {
 		return err
 	}
 	if err := checkSpan("the block's duration", d); err != nil {
 		return invalidCheck(name, err)
 	}
-	r.items[0].Args[0] = micros(d)
-	err = l.run(ctx, counter.Hold, r)
+	c.items[0].Args[0] = micros(d)
+	err := l.run(ctx, counter.Hold, c)
 	if l.denials != nil {
-		l.denials.Invalidate(&r.items[0])
+		l.denials.Invalidate(&c.items[0])
 	}
 	if err == nil && l.redis != nil {
-		l.memory.Note(&r.items[0]) // so that it outlasts an outage here
+		l.memory.Note(&c.items[0]) // so that it outlasts an outage here
 	}
 	return err
 }

@@ -12,6 +12,9 @@ func (l *Limiter) SetLocalClock(now func() time.Time) { l.memory.Now = now }
 
 // Renew renews the decision's slots once, as its timer would.
 func (l *Limiter) Renew(d Decision) error {
-	_, _, err := l.settle(context.Background(), counter.Hold, d.receipt, d.receipt.held())
+	if d.receipt == nil {
+		return nil
+	}
+	_, err := d.receipt.settle(context.Background(), counter.Hold, d.receipt.held())
 	return err
 }

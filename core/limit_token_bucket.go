@@ -81,14 +81,20 @@ func (b *bucket) delay(n, now int64) int64 {
 	return b.time - now + min(whole+ceilDiv(rest-b.progress, b.rate), century)
 }
 
+// save keeps the bucket as long as the Lua does, and returns the time until it is full.
+func (b *bucket) save(s *counter.State, now int64) int64 {
+	grid, reset := min(b.per, micros(time.Minute)), b.delay(b.used, now)
+	s.Save(b.time, b.used, b.progress, now, max(reset, b.time-b.time%grid+2*grid-now))
+	return reset
+}
+
 func checkBucket(s *counter.State, it *counter.Item, now int64, _ counter.Op, charge bool) counter.Outcome {
 	b := refilled(s, it, now)
 	if short := b.used + it.Cost - it.Max; short > 0 || !charge {
 		return counter.Outcome{Remaining: max(it.Max-b.used, 0), Reset: b.delay(b.used, now), Wait: b.delay(short, now)}
 	}
 	b.used += it.Cost
-	reset := b.delay(b.used, now)
-	s.Save(b.time, b.used, b.progress, now, reset)
+	reset := b.save(s, now)
 	return counter.Outcome{Remaining: it.Max - b.used, Reset: reset, Stamp: now + reset}
 }
 
@@ -105,5 +111,5 @@ func refundBucket(s *counter.State, it *counter.Item, now int64) {
 		tokens, part = it.Cost, 0
 	}
 	b.add(tokens, part)
-	s.Save(b.time, b.used, b.progress, now, b.delay(b.used, now))
+	b.save(s, now)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/weir/weir/core/internal/counter"
 )
@@ -43,30 +42,34 @@ func failure(ctx context.Context, cause error) error {
 	if err := interruption(ctx, cause); err != nil {
 		return err
 	}
-	return fmt.Errorf("%w: %w", ErrUnavailable, cause)
+	return unavailable{cause}
 }
 
-// degrade answers the checks that Redis did not, and returns those that it charged.
-func (l *Limiter) degrade(r *receipt, checks []Check, failed counter.Set) (counter.Set, Decision, error) {
+// unavailable is ErrUnavailable with its cause. It is made for every call of an
+// outage, so its text waits until someone asks.
+type unavailable struct{ cause error }
+
+func (u unavailable) Error() string   { return ErrUnavailable.Error() + ": " + u.cause.Error() }
+func (u unavailable) Unwrap() []error { return []error{ErrUnavailable, u.cause} }
+
+// degrade answers the checks that Redis did not.
+func (l *Limiter) degrade(c *call, checks []Check, failed counter.Set, d *Decision) error {
 	for i := range failed.All() {
-		it := &r.items[i]
+		it := &c.items[i]
 		switch policy := l.policy(&checks[i]); {
 		case policy == FailClosed && !it.Shadow:
-			return 0, Decision{Result: Result{Name: it.Name}, Degraded: true}, failure(context.Background(), r.outage)
+			d.Name, d.Degraded = it.Name, true
+			return unavailable{c.outage}
 		case policy != FailLocal:
 			it.Remaining = it.Max
-			r.unchecked |= 1 << i
+			c.unchecked |= 1 << i
 		case !l.memory.Recall(it):
 			l.share(it)
-			r.local |= 1 << i
+			c.local |= 1 << i
 		}
 	}
-	if r.denied() {
-		l.memory.Try(r.items, r.local)
-		return 0, Decision{}, nil
-	}
-	l.memory.Do(counter.Allow, r.items, r.local)
-	return r.local.Charged(r.items), Decision{}, nil
+	c.charged = l.memory.Allow(c.items, c.local, !c.denied())
+	return nil
 }
 
 // share cuts an item's limit to this process's part, leaving room for one request.

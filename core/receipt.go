@@ -1,104 +1,64 @@
 package core
 
 import (
-	"errors"
-	"fmt"
-	"math/rand/v2"
 	"sync/atomic"
-	"time"
 
 	"github.com/weir/weir/core/internal/counter"
 )
 
-// receipt is one call on its way through the limiter, and afterwards the record
-// of what it charged. Copies of a Decision share it, so a refund happens once.
+// receipt is the record of what an Allow charged. Copies of a Decision share it,
+// so that a refund happens once. Every allowed request makes one, so it is small.
 type receipt struct {
 	limiter *Limiter
-	items   []counter.Item
-	results []Result
-
-	counted   counter.Set   // those that a store is asked about
-	local     counter.Set   // those that this process answered
-	unchecked counter.Set   // those let through by FailOpen
-	charged   atomic.Uint32 // a counter.Set: those not yet refunded
-	renewal   *renewal
-
-	cached bool
-	outage error
+	charges []charge
+	owed    atomic.Uint32 // a counter.Set: charged, and not yet refunded
+	local   counter.Set   // charged in this process
+	leases  counter.Set
+	renewal *renewal
 
 	// Most calls have one check, and so need one allocation.
-	oneItem   [1]counter.Item
+	oneCharge [1]charge
 	oneResult [1]Result
 }
 
-// prepare validates a call.
-func (l *Limiter) prepare(checks []Check) (*receipt, error) {
-	if l.closed.Load() {
-		return nil, ErrClosed
-	}
-	if len(checks) > counter.MaxItems {
-		return nil, fmt.Errorf("%w call: it has %d checks, and the most is %d", ErrInvalid, len(checks), counter.MaxItems)
-	}
-	r := &receipt{limiter: l}
+// charge is enough to rebuild an item.
+type charge struct {
+	name, key   string
+	limit       Limit
+	cost, stamp int64
+}
+
+// issueReceipt gives d the receipt for a call that charged something.
+func (l *Limiter) issueReceipt(c *call, checks []Check, d *Decision) {
+	r := &receipt{limiter: l, local: c.local}
 	if len(checks) == 1 {
-		r.items, r.results = r.oneItem[:], r.oneResult[:]
+		r.charges, d.Results = r.oneCharge[:], r.oneResult[:]
 	} else {
-		r.items, r.results = make([]counter.Item, len(checks)), make([]Result, len(checks))
+		r.charges = make([]charge, len(checks))
 	}
-	for i := range checks {
-		it := &r.items[i]
-		if err := checks[i].fill(it); err != nil {
-			return nil, err
-		}
-		for j := range i {
-			if r.items[j].ID == it.ID {
-				return nil, invalidCheck(it.Name, errors.New("its Name and Key give the same counter twice in one call"))
-			}
-		}
-		if it.Kind != &unlimited {
-			r.counted |= 1 << i
-		}
+	for i := range c.charged.All() {
+		it := &c.items[i]
+		r.charges[i] = charge{it.Name, it.Key, checks[i].Limit, it.Cost, it.Stamp}
 		if it.Kind.Leases {
-			it.Stamp = 1 + rand.Int64N(1<<52)
+			r.leases |= 1 << i
 		}
 	}
-	return r, nil
+	r.owed.Store(uint32(c.charged))
+	d.receipt = r
 }
 
-// afford refuses a cost above capacity. A shadow's is only reported as denied.
-func (r *receipt) afford() (Decision, error) {
-	for i := range r.items {
-		if it := &r.items[i]; unaffordable(it) {
-			if !it.Shadow {
-				return Decision{Result: Result{Name: it.Name, Max: it.Max}}, costError(it)
-			}
-			r.counted &^= 1 << i
-		}
-	}
-	return Decision{}, nil
-}
+// held returns the slots that have not been released.
+func (r *receipt) held() counter.Set { return counter.Set(r.owed.Load()) & r.leases }
 
-func (r *receipt) denied() bool { return r.counted.Where(r.items, (*counter.Item).Denies) != 0 }
-
-func (r *receipt) decision() Decision {
-	var strictest *Result
-	for i := range r.items {
-		it, result := &r.items[i], &r.results[i]
-		*result = Result{
-			Name: it.Name, Allowed: it.Wait == 0 && !unaffordable(it), Max: it.Max, Remaining: it.Remaining,
-			RetryAfter: time.Duration(it.Wait) * time.Microsecond,
-			ResetAfter: time.Duration(it.Reset) * time.Microsecond,
-		}
-		if it.Shadow || r.unchecked.Has(i) || it.Kind.Quiet && result.Allowed {
-			continue
-		}
-		if strictest == nil || result.stricterThan(strictest) {
-			strictest = result
+// items returns the chosen charges, at their indexes, as their stores saw them.
+func (r *receipt) items(chosen counter.Set) []counter.Item {
+	items := make([]counter.Item, len(r.charges))
+	for i := range chosen.All() {
+		c := r.charges[i]
+		_ = (&Check{Name: c.name, Key: c.key, Limit: c.limit, Cost: c.cost}).fill(&items[i]) // Allow has validated it
+		if items[i].Stamp = c.stamp; r.local.Has(i) && r.limiter.redis != nil {
+			r.limiter.share(&items[i])
 		}
 	}
-	d := Decision{Result: Result{Allowed: true}, Results: r.results, Degraded: r.outage != nil, receipt: r}
-	if strictest != nil {
-		d.Result = *strictest
-	}
-	return d
+	return items
 }

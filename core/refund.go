@@ -15,28 +15,32 @@ import (
 // A refund goes ahead even if ctx has ended, so it is safe to defer. An outage is
 // [ErrUnavailable].
 func (l *Limiter) Refund(ctx context.Context, d Decision, names ...string) error {
-	if d.receipt != nil {
-		for _, name := range names {
-			if _, found := d.Get(name); !found {
-				return fmt.Errorf("%w refund: the decision has no check named %.70q", ErrInvalid, name)
-			}
+	var chosen counter.Set
+	for i, result := range d.Results {
+		if len(names) == 0 || slices.Contains(names, result.Name) {
+			chosen |= 1 << i
 		}
 	}
-	return l.refund(ctx, d.receipt, func(it *counter.Item) bool {
-		return len(names) == 0 || slices.Contains(names, it.Name)
-	})
+	for _, name := range names {
+		if _, found := d.Get(name); !found && d.Results != nil {
+			return fmt.Errorf("%w refund: the decision has no check named %.70q", ErrInvalid, name)
+		}
+	}
+	return l.refund(ctx, d.receipt, chosen)
 }
 
 // Release frees the decision's [InFlight] slots, if it holds any. Like Refund it
 // acts at most once, even if ctx has ended. If it fails, the slots free
 // themselves after their Lease.
 func (l *Limiter) Release(ctx context.Context, d Decision) error {
-	return l.refund(ctx, d.receipt, leases)
+	var slots counter.Set
+	if d.receipt != nil {
+		slots = d.receipt.leases
+	}
+	return l.refund(ctx, d.receipt, slots)
 }
 
-func leases(it *counter.Item) bool { return it.Kind.Leases }
-
-func (l *Limiter) refund(ctx context.Context, r *receipt, wanted func(*counter.Item) bool) error {
+func (l *Limiter) refund(ctx context.Context, r *receipt, chosen counter.Set) error {
 	switch {
 	case l.closed.Load():
 		return ErrClosed
@@ -45,32 +49,32 @@ func (l *Limiter) refund(ctx context.Context, r *receipt, wanted func(*counter.I
 	case r.limiter != l:
 		return fmt.Errorf("%w decision: another limiter made it", ErrInvalid)
 	}
-	chosen := counter.Set(r.charged.Load()).Where(r.items, wanted)
-	if chosen == 0 {
+	if chosen &= counter.Set(r.owed.And(^uint32(chosen))); chosen == 0 {
 		return nil
 	}
-	chosen &= counter.Set(r.charged.And(^uint32(chosen)))
-	if r.held() == 0 {
+	if r.renewal != nil && r.held() == 0 {
 		l.renewals.stop(r.renewal)
 	}
-	items, unsent, err := l.settle(ctx, counter.Refund, r, chosen)
-	l.forgetDenials(items, chosen)
+	unsent, err := r.settle(ctx, counter.Refund, chosen)
 	// What certainly did not reach Redis can be refunded later.
-	r.charged.Or(uint32(unsent &^ unsent.Where(items, leases)))
+	r.owed.Or(uint32(unsent &^ r.leases))
 	return err
 }
 
-// settle runs op on charges, each in the store that made it. The stores write
-// to a copy of the items, since several goroutines may hold the receipt.
-func (l *Limiter) settle(ctx context.Context, op counter.Op, r *receipt, chosen counter.Set) (items []counter.Item, unsent counter.Set, err error) {
-	items = slices.Clone(r.items)
+// settle runs op on charges, each in the store that made it.
+func (r *receipt) settle(ctx context.Context, op counter.Op, chosen counter.Set) (unsent counter.Set, err error) {
+	l, items := r.limiter, r.items(chosen)
 	l.memory.Do(op, items, chosen&r.local)
 	if inRedis := chosen &^ r.local; inRedis != 0 {
 		ctx = context.WithoutCancel(ctx)
 		report := l.redis.Do(ctx, op, items, inRedis)
 		unsent, err = report.Unsent, failure(ctx, report.Err)
 	}
-	return items, unsent, err
+	if op == counter.Refund {
+		// A refund that Redis never saw has made no room there.
+		l.forgetDenials(items, chosen&^unsent)
+	}
+	return unsent, err
 }
 
 // forgetDenials drops what this process remembers of denials on the counters.

@@ -19,19 +19,12 @@ type renewals struct {
 
 type renewal struct{ timer *time.Timer }
 
-// held returns the slots that the call has not released.
-func (r *receipt) held() counter.Set { return counter.Set(r.charged.Load()).Where(r.items, leases) }
-
-// start renews the call's slots, if it has any, until they are released or ctx ends.
-func (rs *renewals) start(ctx context.Context, r *receipt) {
-	held := r.held()
-	if held == 0 {
-		return
-	}
+// start renews a receipt's slots until they are released or ctx ends.
+func (rs *renewals) start(ctx context.Context, r *receipt, items []counter.Item) {
 	// At a third of the lease, one renewal can fail without losing the slot.
 	every := time.Duration(math.MaxInt64)
-	for i := range held.All() {
-		every = min(every, time.Duration(r.items[i].Args[0])*time.Microsecond/3)
+	for i := range r.leases.All() {
+		every = min(every, time.Duration(items[i].Args[0])*time.Microsecond/3)
 	}
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
@@ -49,7 +42,7 @@ func (rs *renewals) start(ctx context.Context, r *receipt) {
 			return
 		}
 		// The store logs an outage, and the next renewal tries again.
-		_, _, _ = r.limiter.settle(ctx, counter.Hold, r, r.held())
+		_, _ = r.settle(ctx, counter.Hold, r.held())
 		rs.mu.Lock()
 		defer rs.mu.Unlock()
 		if _, running := rs.running[this]; running {
@@ -59,9 +52,6 @@ func (rs *renewals) start(ctx context.Context, r *receipt) {
 }
 
 func (rs *renewals) stop(this *renewal) {
-	if this == nil {
-		return
-	}
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	this.timer.Stop()

@@ -16,13 +16,14 @@ const slotPoll = 50 * time.Millisecond
 // denial and an error that matches [context.DeadlineExceeded]. A [Lockout] with
 // Extend is [ErrInvalid], because each try would restart its lock.
 func (l *Limiter) Wait(ctx context.Context, checks ...Check) (Decision, error) {
-	r, err := l.prepare(checks)
-	if err != nil {
+	c := newCall()
+	defer c.done()
+	if err := l.prepare(c, checks); err != nil {
 		return Decision{}, err
 	}
-	for i := range r.items {
-		if r.items[i].Restarts {
-			return Decision{}, invalidCheck(r.items[i].Name, errors.New("Lockout.Extend cannot be waited for"))
+	for i := range c.items {
+		if c.items[i].Restarts {
+			return Decision{}, invalidCheck(c.items[i].Name, errors.New("Lockout.Extend cannot be waited for"))
 		}
 	}
 	for {
@@ -32,7 +33,7 @@ func (l *Limiter) Wait(ctx context.Context, checks ...Check) (Decision, error) {
 		}
 		var certain time.Duration
 		for i, result := range d.Results {
-			if it := &r.items[i]; !it.Shadow && !it.Kind.Leases {
+			if it := &c.items[i]; !it.Shadow && !it.Kind.Leases {
 				certain = max(certain, result.RetryAfter)
 			}
 		}

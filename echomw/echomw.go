@@ -52,7 +52,7 @@ func New(limiter *core.Limiter, opts Options) (echo.MiddlewareFunc, error) {
 			case v.Status != 0:
 				return echo.NewHTTPError(v.Status, v.Detail)
 			default:
-				return serve(next, c, v)
+				return serve(next, c, &v)
 			}
 		}
 	}, nil
@@ -67,7 +67,7 @@ func MustNew(limiter *core.Limiter, opts Options) echo.MiddlewareFunc {
 	return middleware
 }
 
-func serve(next echo.HandlerFunc, c echo.Context, v gate.Verdict) error {
+func serve(next echo.HandlerFunc, c echo.Context, v *gate.Verdict) error {
 	status := http.StatusInternalServerError // stands if the handler panics
 	defer func() { v.Finish(status) }()
 	if !v.NeedsStatus() {

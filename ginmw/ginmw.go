@@ -42,7 +42,7 @@ func New(limiter *core.Limiter, opts Options) (gin.HandlerFunc, error) {
 			c.Set(decisionKey, v.Decision)
 		}
 		if v.Status == 0 {
-			serve(c, v)
+			serve(c, &v)
 			return
 		}
 		c.Abort()
@@ -64,7 +64,7 @@ func MustNew(limiter *core.Limiter, opts Options) gin.HandlerFunc {
 	return middleware
 }
 
-func serve(c *gin.Context, v gate.Verdict) {
+func serve(c *gin.Context, v *gate.Verdict) {
 	status := http.StatusInternalServerError // stands if the handler panics
 	defer func() { v.Finish(status) }()
 	if !v.NeedsStatus() {

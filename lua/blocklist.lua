@@ -2,9 +2,9 @@
 -- the block ends.
 
 if kind == 'x' then
-  return records(cost, 0, 0, function(ends)
+  return function(ends)
     return ends, 0, 0, ends > now and -1 or 0
   end, op == 'hold' and function()
     return now + x, 0, 0
-  end)
+  end, 0, 1, 0
 end

@@ -2,77 +2,129 @@
 --
 -- KEYS      the distinct counters
 -- ARGV[1]   allow, peek, refund, hold, reset or ping
--- ARGV[2]   the plan: four bytes for each check
+-- ARGV[2]   the plan: a row of four bytes for each check
 --             the index of its limit, from 0
 --             the index of its key
 --             n: if it is alone, its hits; else its decision's checks from here on
 --             its role: 0 alone in an allow, 1 enforced, 2 shadow
--- ARGV[3..] setUp's seven arguments for each limit; zeros at the end may be left out
--- Reply     now, then three numbers for each check
+-- ARGV[3..] kind, cost, max, per, x, y and stamp of each limit, less any final zeros
+-- Reply     now, then for each row -1 and its three numbers; or, since every number
+--           costs time, just a * 2^26 + b for a small record with the last row's time
+
+local call, byte, keys, args = redis.call, string.byte, KEYS, ARGV
+local op, plan = args[1], args[2]
+local clock = redis.call('TIME')
+local now = clock[1] * 1000000 + clock[2]
+local reply = {now, -1, 0, 0, 0}
 
 if op == 'ping' then
   -- Every command that the script uses, so that a short ACL shows up here.
   local key = keys[1]
-  call('SETEX', key, '1', ''); call('SET', key, '', 'KEEPTTL'); call('MGET', key)
+  call('SETEX', key, '1', ''); call('SETRANGE', key, '0', ''); call('MGET', key)
   call('EXPIRE', key, '1'); call('DEL', key)
   call('LLEN', key); call('LINDEX', key, '0'); call('LTRIM', key, '0', '0'); call('LREM', key, '0', '')
   call('RPUSH', key, ''); call('DEL', key)
   call('ZSCORE', key, ''); call('ZRANGE', key, '0', '0'); call('ZREM', key, '')
   call('ZREMRANGEBYSCORE', key, '0', '0'); call('ZADD', key, '0', ''); call('DEL', key)
-  return {now, 0, 0, 0}
+  return reply
 end
 
-local args, plan, reply = ARGV, ARGV[2], {now, 0, 0, 0}
-local limits -- check and settle of each, kept only if there are several
-local current, check, settle
-local out, first, passed = 2, nil, nil
-for at = 1, #plan, 4 do
+local settling = op == 'refund' or op == 'hold'
+local limits = #plan > 4 and {}
+local current, cost, judge, settle, span, grid, pace -- the limit in hand
+local stored, lastTTL, seconds, lastR1
+-- Redis has no rollback, so a decision of several checks is run twice: to judge
+-- them all, and then from its first row, charging.
+local first, firstOut, firstR1, passed, charging
+local at, out, rows = 1, 2, #plan
+while at < rows do
   local l, k, n, role = byte(plan, at, at + 3)
   if l ~= current then
     current = l
-    if limits and limits[2 * l + 1] then
-      check, settle = limits[2 * l + 1], limits[2 * l + 2]
+    local limit = limits and limits[l + 1]
+    if limit then
+      cost, judge, settle, span, grid, pace = limit[1], limit[2], limit[3], limit[4], limit[5], limit[6]
     else
       local i = 3 + 7 * l
-      check, settle = setUp(args[i], (args[i + 1] or 0) + 0, (args[i + 2] or 0) + 0, (args[i + 3] or 0) + 0,
-        (args[i + 4] or 0) + 0, (args[i + 5] or 0) + 0, (args[i + 6] or 0) + 0)
-      if #plan > 4 then
-        limits = limits or {}
-        limits[2 * l + 1], limits[2 * l + 2] = check, settle or false
+      cost = (args[i + 1] or 0) + 0
+      judge, settle, span, grid, pace = setUp(op, now, ttl, args[i], cost, (args[i + 2] or 0) + 0,
+        (args[i + 3] or 0) + 0, (args[i + 4] or 0) + 0, (args[i + 5] or 0) + 0, (args[i + 6] or 0) + 0)
+      if limits then
+        limits[l + 1] = {cost, judge, settle, span, grid, pace}
+      end
+      if span and not stored then
+        stored = call('MGET', unpack(keys))
       end
     end
   end
 
-  if role == 0 then
-    local _, r1, r2, r3 = check(k, n)
-    reply[out] = r1; reply[out + 1] = r2; reply[out + 2] = r3
+  local hits = role == 0 and n or charging and 1 or 0
+  local passes, r1, r2, r3
+  if span then
+    local value, written, a, b = stored[k], 0, 0, 0
+    if value then
+      written, a, b = decode(value)
+    end
+    local time, room
+    time, r2, r3, room = judge(written, a, b)
+    if time then
+      passes, r1 = room >= cost, time - now
+      if hits > 0 and passes and cost > 0 then
+        a, b = r2 + (hits * cost <= room and hits * cost or room - room % cost), r3
+      elseif settling then
+        time, a, b = settle(time, r2, r3)
+        if time then
+          r1, r2, r3 = time - now, a, b
+        end
+      else
+        time = nil
+      end
+    else
+      r1, r2, r3 = 0, -1, 0
+    end
+    if time then
+      local new, tick = encode(time, a, b), time - time % grid
+      stored[k] = new
+      -- Writing in place is much cheaper, if the TTL is still right.
+      if written >= tick and a * pace <= grid and #new == #value then
+        call('SETRANGE', keys[k], '0', new)
+      else
+        local life = ttl(math.max(tick + span, time + a * pace) - now)
+        if life ~= lastTTL then
+          lastTTL, seconds = life, string.format('%d', life)
+        end
+        call('SETEX', keys[k], seconds, new)
+      end
+    end
   else
-    -- Redis has no rollback: judge every check of a decision before charging any.
-    if not first then
-      first, passed = at, op == 'allow'
+    if settling then
+      settle(keys[k])
     end
-    if op == 'refund' or op == 'hold' then
-      settle(k)
-    end
-    local passes, r1, r2, r3 = check(k, 0)
-    reply[out] = r1; reply[out + 1] = r2; reply[out + 2] = r3
-    if passes == nil or (role == 1 and not passes) then
-      passed = false
-    end
+    passes, r1, r2, r3 = judge(keys[k], hits > 0)
+  end
+  if role > 0 and not first then
+    first, firstOut, firstR1, passed = at, out, lastR1, op == 'allow'
+  end
+  if r1 == lastR1 and span and r2 >= 0 and r2 < 2^26 and r3 < 2^26 then
+    reply[out] = r2 * 2^26 + r3
+    out = out + 1
+  else
+    reply[out] = -1; reply[out + 1] = r1; reply[out + 2] = r2; reply[out + 3] = r3
+    out, lastR1 = out + 4, span and r1
+  end
+
+  if role > 0 then
+    passed = passed and (passes or (role == 2 and passes ~= nil))
     if op == 'reset' then
       call('DEL', keys[k])
       if stored then stored[k] = false end
     end
-    if n == 1 then
-      for row = first, passed and at or 0, 4 do
-        local limit, key = byte(plan, row, row + 1)
-        local slot = out - (at - row) / 4 * 3
-        passes, r1, r2, r3 = limits[2 * limit + 1](key, 1)
-        reply[slot] = r1; reply[slot + 1] = r2; reply[slot + 2] = r3
-      end
-      first = nil
+    if n == 1 and passed and not charging then
+      at, out, lastR1, charging = first - 4, firstOut, firstR1, true
+    elseif n == 1 then
+      first, charging = nil, false
     end
   end
-  out = out + 3
+  at = at + 4
 end
 return reply

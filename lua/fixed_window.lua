@@ -3,7 +3,7 @@
 if kind == 'f' then
   local fresh = x == 1 and now + per or now - now % per + per
 
-  return records(cost, 0, 0, function(ends, used)
+  return function(ends, used)
     if ends <= now or (x == 1 and used == 0) then
       return fresh, 0, 0, max
     end
@@ -12,5 +12,5 @@ if kind == 'f' then
     if ends == stamp and used > 0 then
       return ends, math.max(used - cost, 0), 0
     end
-  end)
+  end, 0, 1, 0
 end

@@ -16,8 +16,7 @@ if kind == 'i' then
     return math.max(reset, x)
   end
 
-  local function check(k, hits)
-    local key = keys[k]
+  local function check(key, charge)
     local total, foreign = open('ZSCORE', key, 'held')
     local held, reset, lapsed = 0, 0, {}
     if total then
@@ -30,7 +29,7 @@ if kind == 'i' then
     if held + cost > max then
       return false, math.max(max - held, 0), reset, math.min(x, 1000000)
     end
-    if hits == 0 then
+    if not charge then
       return true, max - held, reset, 0
     end
     if foreign then
@@ -43,8 +42,7 @@ if kind == 'i' then
     return true, max - held - cost, lease(key, reset), -stamp
   end
 
-  return check, function(k)
-    local key = keys[k]
+  return check, function(key)
     if tonumber(open('ZSCORE', key, holder) or '0') <= now then
       return
     elseif op == 'hold' then

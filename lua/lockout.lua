@@ -7,9 +7,8 @@ if kind == 'k' then
     expire(key, x)
   end
 
-  local function check(k, hits)
-    local key = keys[k]
-    local n, newest = tail(key, hits)
+  local function check(key, charge)
+    local n, newest = tail(key, charge)
     local ends, void = -newest, 0
     if ends > now and n > max then
       if y == 1 and op == 'allow' and now + x > ends then
@@ -24,8 +23,8 @@ if kind == 'k' then
       void = n -- apart, because miniredis's Lua assigns locals one by one
       n, newest = 0, 0
     end
-    local passes, remaining, reset, verdict = checkLog(key, hits, n, newest, void)
-    if passes and hits > 0 then
+    local passes, remaining, reset, verdict = checkLog(key, charge, n, newest, void)
+    if passes and charge then
       if ends > now then
         remove(key, 1, -ends)
       end
@@ -37,9 +36,8 @@ if kind == 'k' then
     return passes, remaining, reset, verdict
   end
 
-  return check, function(k)
-    local key = keys[k]
-    local n, last = tail(key, 0)
+  return check, function(key)
+    local n, last = tail(key)
     if n == 0 or (last < 0 and -last <= now) then
       return
     end

@@ -9,19 +9,22 @@ import (
 //go:embed *.lua
 var files embed.FS
 
-// limitTypes are the body of the script's setUp function. Redis builds every
-// function that a script reaches on each call, so each type is a branch that
-// returns, and the types that must be fastest come first.
-var limitTypes = []string{
-	"fixed_window", "sliding_window", "token_bucket", "quota", "blocklist",
-	"lists", "sliding_log", "lockout", "in_flight",
+// setUpParts are the body of the script's setUp function. On each call Redis
+// builds every function that the script reaches, and every variable that one
+// captures. So each type is a branch that returns, and the shared parts come just
+// before the types that need them.
+var setUpParts = []string{
+	"fixed_window", "quota", "blocklist",
+	"muldiv", "sliding_window", "token_bucket",
+	"collections", "in_flight",
+	"hit_log", "sliding_log", "lockout",
 }
 
 // Script returns the source of the script, for review or for SCRIPT LOAD.
 // Its text and its arguments are private to weir and change between releases.
 func Script() string {
 	return join("prelude", "records") +
-		"local function setUp(kind, cost, max, per, x, y, stamp)\n\n" + join(limitTypes...) + "end\n\n" +
+		"local function setUp(op, now, ttl, kind, cost, max, per, x, y, stamp)\n\n" + join(setUpParts...) + "end\n\n" +
 		join("driver")
 }
 

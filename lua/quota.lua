@@ -2,7 +2,7 @@
 -- units used.
 
 if kind == 'q' then
-  return records(cost, 0, 0, function(ends, used)
+  return function(ends, used)
     if ends > now then
       return ends, used, 0, max - used
     end
@@ -14,5 +14,5 @@ if kind == 'q' then
     if ends == stamp and used > 0 then
       return ends, math.max(used - cost, 0), 0
     end
-  end)
+  end, 0, 1, 0
 end

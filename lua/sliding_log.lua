@@ -1,12 +1,12 @@
 -- SlidingLog: a hit log.
 
 if kind == 'l' then
-  return function(k, hits)
-    local n, newest = tail(keys[k], hits)
-    return checkLog(keys[k], hits, n, newest, 0)
-  end, function(k)
-    if tail(keys[k], 0) > 0 then
-      remove(keys[k], cost, stamp)
+  return function(key, charge)
+    local n, newest = tail(key, charge)
+    return checkLog(key, charge, n, newest, 0)
+  end, function(key)
+    if tail(key) > 0 then
+      remove(key, cost, stamp)
     end
   end
 end

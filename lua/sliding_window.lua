@@ -4,7 +4,7 @@
 if kind == 'w' then
   local aligned = now - now % per
 
-  return records(cost, 2 * per, 0, function(start, current, previous)
+  return function(start, current, previous)
     if start < aligned then
       previous = start + per == aligned and current or 0
       start, current = aligned, 0
@@ -22,5 +22,5 @@ if kind == 'w' then
     elseif start == stamp + per and previous > 0 then
       return start, current, math.max(previous - cost, 0)
     end
-  end)
+  end, 2 * per, 1, 0
 end

@@ -2,6 +2,8 @@
 -- missing then, and the progress toward the next token, out of per.
 
 if kind == 'b' then
+  local grid = per < 60000000 and per or 60000000
+
   local function view(time, used, progress)
     if time < now then
       if used > 0 then
@@ -21,7 +23,7 @@ if kind == 'b' then
 
   -- stamp is when the bucket would have been full again after the charge. What
   -- has refilled by itself since is not given twice. Go caps it at a century.
-  return records(cost, 0, per / x, view, op == 'refund' and function(time, used, progress)
+  return view, op == 'refund' and function(time, used, progress)
     if used > 0 and stamp > time then
       local tokens, part = muldiv(stamp - time, x, per)
       if tokens >= cost or stamp - time > 1577880000000000 then
@@ -29,5 +31,5 @@ if kind == 'b' then
       end
       return view(time, used - tokens, progress + part)
     end
-  end)
+  end, 2 * grid, grid, per / x
 end

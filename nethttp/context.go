@@ -26,8 +26,8 @@ func (d *decided) Value(key any) any {
 	return d.Context.Value(key)
 }
 
-func withDecision(r *http.Request, decision core.Decision, by *handler) *http.Request {
-	d := &decided{Context: r.Context(), decision: decision, by: by}
+func withDecision(r *http.Request, decision *core.Decision, by *handler) *http.Request {
+	d := &decided{Context: r.Context(), decision: *decision, by: by}
 	d.request = *r.WithContext(d)
 	return &d.request
 }

@@ -63,7 +63,7 @@ type handler struct {
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	v := h.gate.Admit(h.request(r), w.Header())
 	if v.Decided {
-		r = withDecision(r, v.Decision, h)
+		r = withDecision(r, &v.Decision, h)
 	}
 	switch {
 	case v.Denied() && h.denied != nil:
@@ -71,11 +71,11 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case v.Status != 0:
 		v.WriteProblem(w)
 	default:
-		serve(h.next, w, r, v)
+		serve(h.next, w, r, &v)
 	}
 }
 
-func serve(next http.Handler, w http.ResponseWriter, r *http.Request, v gate.Verdict) {
+func serve(next http.Handler, w http.ResponseWriter, r *http.Request, v *gate.Verdict) {
 	status := http.StatusInternalServerError // stands if the handler panics
 	defer func() { v.Finish(status) }()
 	if !v.NeedsStatus() {

@@ -73,7 +73,7 @@ func New(limiter *core.Limiter, opts Options) (*Gate, error) {
 
 // Admit decides a request and sets its headers. Unless the verdict has a Status,
 // the caller runs the handler and then, whatever happens, calls [Verdict.Finish].
-func (g *Gate) Admit(req keyfunc.Request, header http.Header) Verdict {
+func (g *Gate) Admit(req keyfunc.Request, header http.Header) (v Verdict) {
 	req = req.WithLogger(g.limiter.Logger())
 	if g.skip != nil && g.skip(req) {
 		return Verdict{}
@@ -83,50 +83,51 @@ func (g *Gate) Admit(req keyfunc.Request, header http.Header) Verdict {
 		where = targetOf(req)
 	}
 	ctx := req.HTTP.Context()
-	checks := make([]core.Check, 0, 4)
+	checks := make([]core.Check, 0, 4) // on the stack
 	var after *aftermath
 	for i := range g.rules {
 		r := &g.rules[i]
-		check, applies, err := r.checkFor(req, &where)
-		switch {
+		checks = append(checks, core.Check{})
+		check := &checks[len(checks)-1]
+		switch applies, err := r.apply(&req, &where, check); {
+		case applies:
+			after = after.with(r, check)
+			continue
 		case err != nil && r.Shadow:
 			g.logFault(ctx, r.Name, err)
 		case err != nil:
 			return g.refuse(ctx, header, core.Decision{Result: core.Result{Name: r.Name}}, err)
-		case applies:
-			checks = append(checks, check)
-			after = after.with(r, check)
 		}
+		checks = checks[:len(checks)-1]
 	}
 	if len(checks) == 0 {
-		return Verdict{}
+		return v
 	}
 
-	d, err := g.allow(ctx, checks, after != nil && after.holdsSlots)
-	if err != nil {
-		return g.refuse(ctx, header, d, err)
+	if err := g.allow(ctx, checks, after != nil && after.holdsSlots, &v.Decision); err != nil {
+		return g.refuse(ctx, header, v.Decision, err)
 	}
-	g.headers.set(header, d, checks)
-	if !d.Allowed {
-		return deny(header, d)
+	g.headers.set(header, &v.Decision, checks)
+	if !v.Decision.Allowed {
+		return deny(header, v.Decision)
 	}
 	if after != nil {
 		after.gate, after.ctx = g, ctx
 	}
-	return Verdict{Decision: d, Decided: true, after: after}
+	v.Decided, v.after = true, after
+	return v
 }
 
 // allow is Allow, for a client that is still there when it returns.
-func (g *Gate) allow(ctx context.Context, checks []core.Check, holdsSlots bool) (core.Decision, error) {
+func (g *Gate) allow(ctx context.Context, checks []core.Check, holdsSlots bool, d *core.Decision) (err error) {
 	allowCtx := ctx
 	if holdsSlots && ctx.Err() == nil {
 		// Slots are renewed until Allow's context ends, and a handler can outlive its client.
 		allowCtx = context.WithoutCancel(ctx)
 	}
-	d, err := g.limiter.Allow(allowCtx, checks...)
-	if err == nil && ctx.Err() != nil {
-		g.logUnexpected(ctx, g.limiter.Refund(ctx, d))
-		return core.Decision{}, ctx.Err()
+	if *d, err = g.limiter.Allow(allowCtx, checks...); err == nil && ctx.Err() != nil {
+		g.logUnexpected(ctx, g.limiter.Refund(ctx, *d))
+		return ctx.Err()
 	}
-	return d, err
+	return err
 }

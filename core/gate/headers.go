@@ -32,12 +32,12 @@ func (h Headers) withDefault() (Headers, error) {
 	return cmp.Or(h, XRateLimit), nil
 }
 
-func (h Headers) set(header http.Header, d core.Decision, checks []core.Check) {
+func (h Headers) set(header http.Header, d *core.Decision, checks []core.Check) {
 	if d.Allowed && d.Max == 0 {
 		return
 	}
 	if h&XRateLimit != 0 {
-		setXRateLimit(header, d.Result)
+		setXRateLimit(header, &d.Result)
 	}
 	if h&IETFDraft10 != 0 {
 		setDraft10(header, d, checks)
@@ -51,8 +51,8 @@ const (
 	resetHeader     = "X-Ratelimit-Reset"
 )
 
-func setXRateLimit(header http.Header, r core.Result) {
-	reset := time.Now().Add(r.ResetAfter + time.Second - 1).Unix()
+func setXRateLimit(header http.Header, r *core.Result) {
+	reset := wholeSeconds(time.Duration(time.Now().UnixNano()) + r.ResetAfter)
 	if outer := header[remainingHeader]; len(outer) > 0 && outerIsStricter(r, reset, outer[0], header.Get(resetHeader)) {
 		return
 	}
@@ -68,7 +68,7 @@ func setXRateLimit(header http.Header, r core.Result) {
 
 // outerIsStricter compares a result with what an outer middleware, which allowed
 // the request, has put in the headers.
-func outerIsStricter(r core.Result, reset int64, outerRemaining, outerReset string) bool {
+func outerIsStricter(r *core.Result, reset int64, outerRemaining, outerReset string) bool {
 	remaining, err := strconv.ParseInt(outerRemaining, 10, 64)
 	if err != nil || !r.Allowed {
 		return false

@@ -13,7 +13,7 @@ import (
 )
 
 // setDraft10 writes structured-field lists. A check's Name needs no escaping in one.
-func setDraft10(header http.Header, d core.Decision, checks []core.Check) {
+func setDraft10(header http.Header, d *core.Decision, checks []core.Check) {
 	var policies []string
 	if outer := header.Get("RateLimit-Policy"); outer != "" {
 		policies = strings.Split(outer, ", ")
@@ -34,7 +34,7 @@ func setDraft10(header http.Header, d core.Decision, checks []core.Check) {
 		seconds = retrySeconds(d.Result)
 	}
 	_, outer, _ := strings.Cut(header.Get("RateLimit"), ";r=")
-	if remaining, t, found := strings.Cut(outer, ";t="); !found || !outerIsStricter(d.Result, seconds, remaining, t) {
+	if remaining, t, found := strings.Cut(outer, ";t="); !found || !outerIsStricter(&d.Result, seconds, remaining, t) {
 		header.Set("RateLimit", fmt.Sprintf(`"%s";r=%d;t=%d`, d.Name, d.Remaining, seconds))
 	}
 }

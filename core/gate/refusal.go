@@ -93,7 +93,7 @@ type problem struct {
 }
 
 // WriteProblem answers with the verdict's Status and an RFC 9457 body.
-func (v Verdict) WriteProblem(w http.ResponseWriter) {
+func (v *Verdict) WriteProblem(w http.ResponseWriter) {
 	if v.Status == statusClientGone {
 		w.WriteHeader(v.Status)
 		return

@@ -52,31 +52,33 @@ type Rule struct {
 
 // Check returns the rule's key and limit for this caller, at a cost of 1 and
 // whatever the route. Pass it to [core.Limiter.Peek] to show usage.
-func (r Rule) Check(req keyfunc.Request) (core.Check, error) {
+func (r Rule) Check(req keyfunc.Request) (check core.Check, err error) {
 	if err := r.validateFields(); err != nil {
-		return core.Check{}, r.invalid(err)
+		return check, r.invalid(err)
 	}
-	return r.check(req)
+	err = r.fill(&req, &check)
+	return check, err
 }
 
-func (r *Rule) check(req keyfunc.Request) (core.Check, error) {
-	key, err := r.Key(req)
+func (r *Rule) fill(req *keyfunc.Request, check *core.Check) error {
+	key, err := r.Key(*req)
 	if err != nil {
-		return core.Check{}, err
+		return err
 	}
 	if key == "" {
-		return core.Check{}, fmt.Errorf("%w for the rule %q", keyfunc.ErrNoKey, r.Name)
+		return fmt.Errorf("%w for the rule %q", keyfunc.ErrNoKey, r.Name)
 	}
 	limit := r.Limit
 	if r.LimitFor != nil {
-		if limit, err = r.LimitFor(req); err != nil {
-			return core.Check{}, err
+		if limit, err = r.LimitFor(*req); err != nil {
+			return err
 		}
 		if limit == nil {
-			return core.Check{}, r.invalid(errors.New("LimitFor returned a nil limit"))
+			return r.invalid(errors.New("LimitFor returned a nil limit"))
 		}
 	}
-	return core.Check{Name: r.Name, Key: key, Limit: limit, Shadow: r.Shadow, OnOutage: r.OnOutage}, nil
+	check.Name, check.Key, check.Limit, check.Shadow, check.OnOutage = r.Name, key, limit, r.Shadow, r.OnOutage
+	return nil
 }
 
 func (r *Rule) invalid(cause error) error {
@@ -128,34 +130,29 @@ func compile(r Rule) (rule, error) {
 }
 
 // cost returns what the request costs under the rule: 0 if it does not apply.
-func (r *rule) cost(req keyfunc.Request, t *target) (int64, error) {
+func (r *rule) cost(req *keyfunc.Request, t *target) (int64, error) {
 	if len(r.routes) > 0 && !anyRoute(r.routes, t, (*route).mayServe) ||
 		anyRoute(r.except, t, (*route).surelyServes) ||
-		r.When != nil && !r.When(req) {
+		r.When != nil && !r.When(*req) {
 		return 0, nil
 	}
 	if r.Cost == nil {
 		return r.costs.of(t), nil
 	}
-	cost, err := r.Cost(req)
+	cost, err := r.Cost(*req)
 	if err == nil && cost < 0 {
 		err = r.invalid(fmt.Errorf("its Cost returned %d", cost))
 	}
 	return cost, err
 }
 
-// checkFor returns the check that the rule makes of a request, if it applies.
-func (r *rule) checkFor(req keyfunc.Request, t *target) (check core.Check, applies bool, err error) {
-	cost, err := r.cost(req, t)
-	if err != nil || cost == 0 {
-		return check, false, err
+// apply fills in the check that the rule makes of a request, if it makes one.
+func (r *rule) apply(req *keyfunc.Request, t *target, check *core.Check) (applies bool, err error) {
+	if check.Cost, err = r.cost(req, t); err != nil || check.Cost == 0 {
+		return false, err
 	}
-	if check, err = r.check(req); err != nil {
-		return check, false, err
-	}
-	check.Cost = cost
-	if r.Shadow && r.LimitFor != nil {
+	if err = r.fill(req, check); err == nil && r.Shadow && r.LimitFor != nil {
 		err = check.Validate() // a bad limit would fail the whole call
 	}
-	return check, err == nil, err
+	return err == nil, err
 }

@@ -24,16 +24,16 @@ type Verdict struct {
 
 // Denied reports whether a limit refused the request, which is when an adapter
 // calls its Denied option.
-func (v Verdict) Denied() bool { return v.Decided && v.Status == http.StatusTooManyRequests }
+func (v *Verdict) Denied() bool { return v.Decided && v.Status == http.StatusTooManyRequests }
 
 // NeedsStatus reports whether a rule depends on the handler's status. If not,
 // the adapter need not watch the response.
-func (v Verdict) NeedsStatus() bool { return v.after != nil && len(v.after.watchers) > 0 }
+func (v *Verdict) NeedsStatus() bool { return v.after != nil && len(v.after.watchers) > 0 }
 
 // Finish releases the request's InFlight slots, and applies RefundOn and ResetOn.
 // status is the handler's: 500 for a panic, and zero if it is not known, which
 // leaves every charge standing.
-func (v Verdict) Finish(status int) {
+func (v *Verdict) Finish(status int) {
 	if v.after != nil {
 		v.after.finish(v.Decision, status)
 	}
@@ -54,7 +54,7 @@ type watcher struct {
 }
 
 // with adds what a check leaves to do. The aftermath stays nil while there is nothing.
-func (a *aftermath) with(r *rule, check core.Check) *aftermath {
+func (a *aftermath) with(r *rule, check *core.Check) *aftermath {
 	_, holdsSlots := check.Limit.(core.InFlight)
 	watches := r.RefundOn != nil || r.ResetOn != nil
 	if !holdsSlots && !watches {
@@ -65,7 +65,7 @@ func (a *aftermath) with(r *rule, check core.Check) *aftermath {
 	}
 	a.holdsSlots = a.holdsSlots || holdsSlots
 	if watches {
-		a.watchers = append(a.watchers, watcher{r, check})
+		a.watchers = append(a.watchers, watcher{r, *check})
 	}
 	return a
 }

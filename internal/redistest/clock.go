@@ -20,7 +20,7 @@ func (s *Server) ControlClock(client *redis.Client) (set func(time.Time)) {
 	script := lua.Script()
 	for original, patched := range map[string]string{
 		"redis.call('TIME')": "redis.call('HMGET', '" + key + "', 's', 'us')",
-		"/ 1000000 + 1\n":    "/ 1000000 + 3601\n",
+		"% -1 + 1\n":         "% -1 + 3601\n",
 	} {
 		if strings.Count(script, original) != 1 {
 			s.t.Fatalf("the script does not have %q exactly once", original)

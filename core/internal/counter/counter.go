@@ -9,18 +9,18 @@ import (
 	"time"
 )
 
-// Op is what a store does with a set of items. The values are the driver's.
-type Op string
+// Op is what a store does with a set of items.
+type Op uint8
 
 // The operations. Each reports the items' outcomes as it leaves them, except
 // Reset, which reports what it found.
 const (
-	Allow  Op = "allow"  // charge all or none
-	Peek   Op = "peek"   // change nothing
-	Refund Op = "refund" // undo the charge at Stamp
-	Hold   Op = "hold"   // renew a lease, or set a block
-	Reset  Op = "reset"  // forget
-	Ping   Op = "ping"   // prove that Redis takes writes
+	Allow  Op = iota + 1 // charge all or none
+	Peek                 // change nothing
+	Refund               // undo the charge at Stamp
+	Hold                 // renew a lease, or set a block
+	Reset                // forget
+	Ping                 // prove that Redis takes writes
 )
 
 // Kind is a limit type: its name in Redis, and the in-process twin of its Lua.
@@ -138,8 +138,15 @@ func (s Set) Where(items []Item, condition func(*Item) bool) Set {
 // Charged returns the members of a set, sent to a store as one Allow, that the
 // store charged.
 func (s Set) Charged(items []Item) Set {
-	if s.Where(items, (*Item).Denies) != 0 {
-		return 0
+	var charged Set
+	for i := range items {
+		switch it := &items[i]; {
+		case !s.Has(i):
+		case it.Denies():
+			return 0
+		case it.Wait == 0 && it.Cost > 0:
+			charged |= 1 << i
+		}
 	}
-	return s.Where(items, func(it *Item) bool { return it.Wait == 0 && it.Kind.Refund != nil })
+	return charged
 }

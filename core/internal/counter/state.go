@@ -4,7 +4,7 @@ package counter
 type State struct {
 	// Time, A and B are a record, as in records.lua.
 	Time, A, B int64
-	// Hits is a hit log, as in lists.lua.
+	// Hits is a hit log, as in hit_log.lua.
 	Hits []int64
 	// Leases are the holders of slots, by stamp.
 	Leases map[int64]Lease

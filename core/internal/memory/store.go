@@ -37,11 +37,16 @@ func (s *Store) index(id counter.ID) uint64 {
 	return index
 }
 
-// lock takes shards in ascending order, so that calls cannot deadlock.
-func (s *Store) lock(mask uint64) {
-	for ; mask != 0; mask &= mask - 1 {
-		s.shards[bits.TrailingZeros64(mask)].mu.Lock()
+// lock takes the items' shards, in ascending order so that calls cannot deadlock,
+// and then reads the clock.
+func (s *Store) lock(items []counter.Item, chosen counter.Set) (mask uint64, now int64) {
+	for i := range chosen.All() {
+		mask |= 1 << s.index(items[i].ID)
 	}
+	for rest := mask; rest != 0; rest &= rest - 1 {
+		s.shards[bits.TrailingZeros64(rest)].mu.Lock()
+	}
+	return mask, s.Now().UnixMicro()
 }
 
 func (s *Store) unlock(mask uint64) {
@@ -50,36 +55,39 @@ func (s *Store) unlock(mask uint64) {
 	}
 }
 
-// Do runs op atomically on the chosen items and sets their outcomes.
+// Do runs an op other than Allow on the chosen items, and sets their outcomes.
 func (s *Store) Do(op counter.Op, items []counter.Item, chosen counter.Set) {
-	s.do(op, items, chosen, op == counter.Allow)
-}
-
-// Try is an Allow that something else has already denied: it charges nothing.
-func (s *Store) Try(items []counter.Item, chosen counter.Set) {
-	s.do(counter.Allow, items, chosen, false)
-}
-
-func (s *Store) do(op counter.Op, items []counter.Item, chosen counter.Set, charge bool) {
-	var mask uint64
-	for i := range chosen.All() {
-		mask |= 1 << s.index(items[i].ID)
+	if chosen == 0 {
+		return
 	}
-	s.lock(mask)
+	mask, now := s.lock(items, chosen)
 	defer s.unlock(mask)
-	now := s.Now().UnixMicro()
+	s.each(op, items, chosen, now, false)
+}
 
+// Allow judges the chosen items atomically, and returns those that it charged.
+// Without charge, it is part of a call that something else has denied.
+func (s *Store) Allow(items []counter.Item, chosen counter.Set, charge bool) counter.Set {
+	mask, now := s.lock(items, chosen)
+	defer s.unlock(mask)
 	if alone := chosen&(chosen-1) == 0; !alone || !charge {
-		for i := range chosen.All() {
-			s.shards[s.index(items[i].ID)].step(op, &items[i], now, false)
-			charge = charge && !items[i].Denies()
+		if denied := s.each(counter.Allow, items, chosen, now, false); denied || !charge {
+			return 0
 		}
 	}
-	if charge {
-		for i := range chosen.All() {
-			s.shards[s.index(items[i].ID)].step(op, &items[i], now, true)
+	s.each(counter.Allow, items, chosen, now, true)
+	return chosen.Charged(items)
+}
+
+// each runs op on the items, and reports whether one denies.
+func (s *Store) each(op counter.Op, items []counter.Item, chosen counter.Set, now int64, charge bool) (denied bool) {
+	for i := range items {
+		if it := &items[i]; chosen.Has(i) {
+			s.shards[s.index(it.ID)].step(op, it, now, charge)
+			denied = denied || it.Denies()
 		}
 	}
+	return denied
 }
 
 // Note records Redis's verdict on an item. A denial is then repeated, until its

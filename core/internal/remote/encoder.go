@@ -15,6 +15,12 @@ const (
 	roleAlone, roleEnforced, roleShadow          = 0, 1, 2
 )
 
+// opNames are boxed once, as go-redis wants its arguments.
+var opNames = [...]any{
+	counter.Allow: "allow", counter.Peek: "peek", counter.Refund: "refund",
+	counter.Hold: "hold", counter.Reset: "reset", counter.Ping: "ping",
+}
+
 // limit is what the driver sets up once and shares between checks.
 type limit struct {
 	counter.Spec
@@ -49,7 +55,7 @@ func (e *encoder) encode(ctx context.Context, s *script, now int64) {
 	for _, key := range e.keys {
 		args = append(args, key)
 	}
-	args = append(args, string(s.calls[0].op), string(e.plan))
+	args = append(args, opNames[s.calls[0].op], string(e.plan))
 	for i, l := range e.limits {
 		x, y := l.Args[0], l.Args[1]
 		if l.Kind.Window != nil {

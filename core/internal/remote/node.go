@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -16,8 +17,10 @@ const (
 	maxBatch = 250
 	// steadyFlights keeps Redis busy with one batch while Go fills the next.
 	steadyFlights = 2
+	// ripeBatch is enough calls that waiting for more would only leave Redis idle.
+	ripeBatch = 64
 	// maxFlights is how many go at once when callers are too few to be worth
-	// batching, or when full batches are waiting.
+	// batching, or when ripe batches are waiting.
 	maxFlights = 8
 	// maxWorkers also counts those stuck in a read from a hung server.
 	maxWorkers = 20
@@ -34,8 +37,9 @@ type node struct {
 	queue    []*call
 	flights  []*flight // those that someone still waits for
 	airborne int       // calls in flights
+	crowd    int       // calls queued or in flights, when the last one landed
 	workers  int
-	idle     []chan struct{}
+	idle     []chan bool
 	waking   bool // a worker is on its way to the queue
 	closed   bool
 	watchdog watchdog
@@ -74,7 +78,7 @@ func (n *node) mayFly() bool {
 	if queued == 0 || flights >= maxFlights {
 		return false
 	}
-	return flights < steadyFlights || n.airborne+queued <= maxFlights || queued >= maxBatch
+	return flights < steadyFlights || max(n.crowd, n.airborne+queued) <= maxFlights || queued >= ripeBatch
 }
 
 // dispatch sends a worker to the queue if a flight may leave.
@@ -84,7 +88,7 @@ func (n *node) dispatch() {
 	}
 	if last := len(n.idle) - 1; last >= 0 {
 		n.waking = true
-		n.idle[last] <- struct{}{}
+		n.idle[last] <- n.crowd > maxFlights
 		n.idle = n.idle[:last]
 	} else if n.workers < maxWorkers {
 		n.waking = true
@@ -95,7 +99,7 @@ func (n *node) dispatch() {
 
 // work flies batches until the node closes.
 func (n *node) work() {
-	wake := make(chan struct{}, 1)
+	wake := make(chan bool, 1)
 	w := worker{node: n}
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -104,7 +108,9 @@ func (n *node) work() {
 		if !n.mayFly() {
 			n.idle = append(n.idle, wake)
 			n.mu.Unlock()
-			<-wake
+			if crowded := <-wake; crowded {
+				runtime.Gosched() // let the callers that are ready to run join this batch
+			}
 			n.mu.Lock()
 			n.waking = false
 			continue
@@ -147,6 +153,7 @@ func (n *node) board(f *flight) {
 func (n *node) land(f *flight) {
 	if i := slices.Index(n.flights, f); i >= 0 {
 		n.flights = slices.Delete(n.flights, i, i+1)
+		n.crowd = n.airborne + len(n.queue)
 		n.airborne -= len(f.calls)
 	}
 }

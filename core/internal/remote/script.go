@@ -2,7 +2,7 @@ package remote
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 
 	"github.com/redis/go-redis/v9"
@@ -38,47 +38,74 @@ func (s *script) withSource(ctx context.Context) {
 	s.cmd = command{redis.NewIntSliceCmd(ctx, args...)}
 }
 
+// row is the three numbers of a row's reply.
+type row [3]int64
+
+var errBadReply = errors.New("the script's reply is malformed")
+
+// readRows expands the reply that driver.lua describes, and returns Redis's time.
+func readRows(reply []int64, rows []row) (now int64, err error) {
+	if len(reply) == 0 {
+		return 0, errBadReply
+	}
+	now, reply = reply[0], reply[1:]
+	for i := range rows {
+		switch {
+		case len(reply) >= 1 && reply[0] >= 0 && i > 0:
+			rows[i], reply = row{rows[i-1][0], reply[0] >> 26, reply[0] & (1<<26 - 1)}, reply[1:]
+		case len(reply) >= 4:
+			rows[i], reply = row(reply[1:]), reply[4:]
+		default:
+			return 0, errBadReply
+		}
+	}
+	return now, nil
+}
+
+// decoder turns replies into outcomes. A worker reuses one.
+type decoder struct {
+	rows [maxBatch]row
+	view counter.State
+}
+
 // decode sets the outcomes of the script's calls, and returns Redis's time.
-// views is scratch memory.
-func (s *script) decode(views *[maxBatch]counter.State) (now int64, err error) {
+func (d *decoder) decode(s *script) (now int64, err error) {
 	reply, err := s.cmd.Result()
 	if err != nil {
 		return 0, err
 	}
-	if want := 1 + 3*s.rows; len(reply) != want {
-		return 0, fmt.Errorf("the script returned %d numbers, not %d", len(reply), want)
-	}
-	now = reply[0]
-	row := func(i int) []int64 { return reply[1+3*i:][:3] }
-	for i := range s.rows {
-		views[i].Time, views[i].A, views[i].B = now+row(i)[0], row(i)[1], row(i)[2]
+	if now, err = readRows(reply, d.rows[:s.rows]); err != nil || s.calls[0].op == counter.Ping {
+		return now, err
 	}
 	for _, c := range s.calls {
-		if c.op == counter.Ping {
-			continue
-		}
 		charge := c.op == counter.Allow
-		for i := range c.items {
-			it := &c.items[i]
-			if !it.Kind.Record {
-				numbers := row(c.row + i)
-				it.Remaining, it.Reset, it.Wait = numbers[0], numbers[1], max(numbers[2], 0)
-				if numbers[2] < 0 {
-					it.Stamp = -numbers[2]
-				}
-			} else if view := &views[c.row+i]; view.A < 0 {
-				c.stale = true
-			} else {
-				// Hits that share a row take turns on its view, as they did in Redis.
-				it.Judge(view, now, c.op, charge && len(c.items) == 1)
+		if len(c.items) > 1 || !charge {
+			for i := range c.items {
+				d.judge(c, i, now, false)
+				charge = charge && !c.stale && !c.items[i].Denies()
 			}
-			charge = charge && !c.stale && !it.Denies()
 		}
-		for i := 0; charge && len(c.items) > 1 && i < len(c.items); i++ {
-			if it := &c.items[i]; it.Kind.Record {
-				it.Judge(&views[c.row+i], now, c.op, true)
-			}
+		for i := 0; charge && i < len(c.items); i++ {
+			d.judge(c, i, now, true)
 		}
 	}
 	return now, nil
+}
+
+// judge sets the outcome of a call's ith item.
+func (d *decoder) judge(c *call, i int, now int64, charge bool) {
+	it, r := &c.items[i], &d.rows[c.row+i]
+	switch {
+	case !it.Kind.Record:
+		it.Remaining, it.Reset, it.Wait = r[0], r[1], max(r[2], 0)
+		if r[2] < 0 {
+			it.Stamp = -r[2]
+		}
+	case r[1] < 0:
+		c.stale = true
+	default:
+		d.view.Time, d.view.A, d.view.B = now+r[0], r[1], r[2]
+		it.Judge(&d.view, now, c.op, charge)
+		r[1] = d.view.A // for the next of the hits that share the row
+	}
 }

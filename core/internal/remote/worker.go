@@ -17,7 +17,7 @@ type worker struct {
 	encoder encoder
 	scripts []script
 	groups  map[group]int
-	views   [maxBatch]counter.State
+	decoder decoder
 }
 
 // group is what the calls of one script have in common.
@@ -47,7 +47,7 @@ func (w *worker) fly() {
 	w.send()
 	counted := w.land()
 	for i := range w.scripts {
-		now, err := w.scripts[i].decode(&w.views)
+		now, err := w.decoder.decode(&w.scripts[i])
 		if err == nil && i == 0 {
 			n.skew.Store(now - time.Now().UnixMicro())
 		}

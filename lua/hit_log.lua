@@ -1,25 +1,3 @@
--- What the types below share. Their state is too large to send to Go, so a check
--- takes at most one hit, and replies with the units remaining, the time until
--- all are back, and a verdict: the wait if it is positive, and otherwise minus
--- the stamp by which the charge is known.
-
--- The first read of a list or sorted set: its reply, and whether the key holds
--- some other type. Such a key counts as empty, so that it fails no decision.
-local function open(...)
-  local reply = redis.pcall(...)
-  if type(reply) ~= 'table' then
-    return reply, false
-  end
-  if not string.find(reply.err, 'WRONGTYPE', 1, true) then
-    error(reply)
-  end
-  return false, true
-end
-
-local function expire(key, life)
-  call('EXPIRE', key, format('%d', ttl(life)))
-end
-
 -- A hit log is a list with one time for each unit spent, oldest first.
 
 local function entry(key, index)
@@ -28,9 +6,9 @@ local function entry(key, index)
 end
 
 -- A log's length and last entry.
-local function tail(key, hits)
+local function tail(key, charge)
   local n, foreign = open('LLEN', key)
-  if foreign and hits > 0 then
+  if foreign and charge then
     call('DEL', key)
   end
   if foreign or n == 0 then
@@ -58,7 +36,7 @@ local function aged(key, n, newest)
 end
 
 -- A check of a log of n hits, or of one that has only `void` dead entries.
-local function checkLog(key, hits, n, newest, void)
+local function checkLog(key, charge, n, newest, void)
   local drop = aged(key, n, newest)
   local used = n - drop
   local reset = used > 0 and newest + per - now or 0
@@ -66,7 +44,7 @@ local function checkLog(key, hits, n, newest, void)
     local frees = entry(key, drop + used + cost - max - 1)
     return false, math.max(max - used, 0), reset, math.max(frees + per - now, 1)
   end
-  if hits == 0 then
+  if not charge then
     return true, max - used, reset, 0
   end
   -- The log stays in order when the clock steps back.
