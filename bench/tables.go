@@ -37,7 +37,9 @@ var tables = []struct {
 	{"Three-node Cluster, 256 callers", func(b *bench) {
 		cluster, l := redistest.StartCluster(b), busy
 		l.servers = cluster.Nodes
-		l.connect = func() redis.UniversalClient { return redis.NewClusterClient(&redis.ClusterOptions{Addrs: cluster.Addrs()}) }
+		l.connect = func() redis.UniversalClient {
+			return redis.NewClusterClient(&redis.ClusterOptions{Addrs: cluster.Addrs()})
+		}
 		b.compare(l, faster(1.5), baselines, mainTypes, otherTypes)
 		for _, node := range cluster.Nodes {
 			node.Kill()

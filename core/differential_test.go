@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/core"
+	"github.com/weir/weir/internal/assert"
 	"github.com/weir/weir/internal/redistest"
 )
 
@@ -78,7 +79,7 @@ func (w *twins) step(t *testing.T, where string, checks []core.Check) {
 			t.Fatalf("%s: %s of %+v\n  Lua: %+v\nlocal: %+v", where, what, checks, lua.Results, local.Results)
 		}
 		for _, result := range lua.Results {
-			want(t, where+": Remaining within capacity", 0 <= result.Remaining && result.Remaining <= result.Max, true)
+			assert.Equal(t, where+": Remaining within capacity", 0 <= result.Remaining && result.Remaining <= result.Max, true)
 		}
 	}
 	var earlier [2]core.Decision
@@ -94,13 +95,13 @@ func (w *twins) step(t *testing.T, where string, checks []core.Check) {
 		w.lua.refund(earlier[0])
 		w.local.refund(earlier[1])
 	case action < 36:
-		must(t, w.lua.Renew(earlier[0]))
-		must(t, w.local.Renew(earlier[1]))
+		assert.OK(t, w.lua.Renew(earlier[0]))
+		assert.OK(t, w.local.Renew(earlier[1]))
 	case action < 39:
-		want(t, where+": found", w.lua.reset(checks...), w.local.reset(checks...))
+		assert.Equal(t, where+": found", w.lua.reset(checks...), w.local.reset(checks...))
 	default:
-		must(t, w.lua.Block(t.Context(), "Blocklist", checks[0].Key, 5*ms))
-		must(t, w.local.Block(t.Context(), "Blocklist", checks[0].Key, 5*ms))
+		assert.OK(t, w.lua.Block(t.Context(), "Blocklist", checks[0].Key, 5*ms))
+		assert.OK(t, w.local.Block(t.Context(), "Blocklist", checks[0].Key, 5*ms))
 	}
 	same("Peek", peek(t, w.lua.Limiter, checks...), peek(t, w.local.Limiter, checks...))
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/core"
+	"github.com/weir/weir/internal/assert"
 )
 
 // model is a limit as its documentation states it: it keeps every hit, and works
@@ -146,24 +147,24 @@ func followModel(t *testing.T, r *rig, c core.Check, per time.Duration, random *
 		now := r.Now().UnixMicro()
 		allowed, remaining := m.allow(now, c.Cost)
 		d := r.try(c)
-		want(t, where+": verdict", d.Allowed, allowed)
-		want(t, where+": remaining", d.Remaining, remaining)
+		assert.Equal(t, where+": verdict", d.Allowed, allowed)
+		assert.Equal(t, where+": remaining", d.Remaining, remaining)
 
 		full := now + d.ResetAfter.Microseconds()
-		want(t, where+": full after ResetAfter", m.remaining(full), capacity)
-		want(t, where+": full sooner", m.remaining(full-1) == capacity, false)
+		assert.Equal(t, where+": full after ResetAfter", m.remaining(full), capacity)
+		assert.Equal(t, where+": full sooner", m.remaining(full-1) == capacity, false)
 		if allowed {
 			continue
 		}
 		retry := now + d.RetryAfter.Microseconds()
-		want(t, where+": passes after RetryAfter", m.remaining(retry) >= c.Cost, true)
-		want(t, where+": passes a microsecond sooner", m.remaining(retry-1) >= c.Cost, false)
+		assert.Equal(t, where+": passes after RetryAfter", m.remaining(retry) >= c.Cost, true)
+		assert.Equal(t, where+": passes a microsecond sooner", m.remaining(retry-1) >= c.Cost, false)
 		if d.RetryAfter > ms && random.IntN(2) == 0 {
 			r.Advance(d.RetryAfter - ms)
-			want(t, where+": a millisecond sooner", peek(t, r.Limiter, c).Allowed, false)
+			assert.Equal(t, where+": a millisecond sooner", peek(t, r.Limiter, c).Allowed, false)
 			r.Advance(ms)
 			m.allow(retry, c.Cost)
-			want(t, where+": the retry", r.try(c).Allowed, true)
+			assert.Equal(t, where+": the retry", r.try(c).Allowed, true)
 		}
 	}
 }

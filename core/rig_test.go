@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/weir/weir/core"
+	"github.com/weir/weir/internal/assert"
 	"github.com/weir/weir/internal/redistest"
 )
 
@@ -77,8 +78,8 @@ func newRig(t *testing.T, store *redistest.Timed, opts core.Options) *rig {
 func newLocal(t testing.TB, opts core.Options) *core.Limiter {
 	t.Helper()
 	l, err := core.NewLocal(opts)
-	must(t, err)
-	t.Cleanup(func() { must(t, l.Close()) })
+	assert.OK(t, err)
+	t.Cleanup(func() { assert.OK(t, l.Close()) })
 	return l
 }
 
@@ -88,8 +89,8 @@ func newLimiter(t testing.TB, rdb redis.UniversalClient, opts core.Options) *cor
 	opts.Timeout = cmp.Or(opts.Timeout, time.Minute)
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	l, err := core.New(rdb, opts)
-	must(t, err)
-	t.Cleanup(func() { must(t, l.Close()) })
+	assert.OK(t, err)
+	t.Cleanup(func() { assert.OK(t, l.Close()) })
 	return l
 }
 
@@ -105,22 +106,8 @@ func wantTTLs(t *testing.T, rdb *redis.Client) {
 
 func allKeys(t *testing.T, rdb *redis.Client) []string {
 	keys, err := rdb.Keys(context.Background(), "*{*").Result()
-	must(t, err)
+	assert.OK(t, err)
 	return keys
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func want[T comparable](t testing.TB, what string, got, wanted T) {
-	t.Helper()
-	if got != wanted {
-		t.Fatalf("%s: got %+v, want %+v", what, got, wanted)
-	}
 }
 
 func check(limit core.Limit) core.Check { return named("rule", limit) }
@@ -142,14 +129,14 @@ func keyed(c core.Check, key string) core.Check {
 func allow(t testing.TB, l *core.Limiter, checks ...core.Check) core.Decision {
 	t.Helper()
 	d, err := l.Allow(context.Background(), checks...)
-	must(t, err)
+	assert.OK(t, err)
 	return d
 }
 
 func peek(t testing.TB, l *core.Limiter, checks ...core.Check) core.Decision {
 	t.Helper()
 	d, err := l.Peek(context.Background(), checks...)
-	must(t, err)
+	assert.OK(t, err)
 	return d
 }
 
@@ -159,8 +146,8 @@ func (r *rig) try(checks ...core.Check) core.Decision {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	d, err := r.Allow(ctx, checks...)
-	must(r.t, err)
-	want(r.t, "degraded", d.Degraded, false)
+	assert.OK(r.t, err)
+	assert.Equal(r.t, "degraded", d.Degraded, false)
 	return d
 }
 
@@ -201,13 +188,13 @@ func (r *rig) left(c core.Check) int64 {
 
 func (r *rig) refund(d core.Decision, names ...string) {
 	r.t.Helper()
-	must(r.t, r.Refund(r.t.Context(), d, names...))
+	assert.OK(r.t, r.Refund(r.t.Context(), d, names...))
 }
 
 func (r *rig) reset(checks ...core.Check) bool {
 	r.t.Helper()
 	found, err := r.Reset(r.t.Context(), checks...)
-	must(r.t, err)
+	assert.OK(r.t, err)
 	return found
 }
 

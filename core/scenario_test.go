@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/core"
+	"github.com/weir/weir/internal/assert"
 )
 
 // scenarios are the stories that every store must tell alike.
@@ -29,7 +30,7 @@ var scenarios = map[string]func(*testing.T, *rig){
 		r.passes(19, c)
 	},
 	"a log with the clock frozen": func(t *testing.T, r *rig) {
-		want(t, "passed", r.admits(10, check(core.SlidingLog{Max: 5, Per: time.Minute})), 5)
+		assert.Equal(t, "passed", r.admits(10, check(core.SlidingLog{Max: 5, Per: time.Minute})), 5)
 	},
 	"a hit stops counting exactly Per later": func(_ *testing.T, r *rig) {
 		c := check(core.SlidingLog{Max: 2, Per: time.Minute})
@@ -76,16 +77,16 @@ var scenarios = map[string]func(*testing.T, *rig){
 			c := named(fmt.Sprint(rate), core.TokenBucket{Rate: rate, Per: sec})
 			r.passes(0, costing(c, rate))
 			r.Advance(100 * ms)
-			want(t, "refilled", r.left(c), rate/10)
+			assert.Equal(t, "refilled", r.left(c), rate/10)
 		}
 	},
 	"a bucket that takes aeons to fill": func(t *testing.T, r *rig) {
 		c := check(core.TokenBucket{Rate: 1, Per: 366 * day, Burst: 1e12})
 		d := r.passes(0, costing(c, 1e12))
-		want(t, "capped wait", d.ResetAfter, 36525*day)
+		assert.Equal(t, "capped wait", d.ResetAfter, 36525*day)
 		r.waits(366*day, c)
 		r.refund(d)
-		want(t, "left", r.left(c), 1e12)
+		assert.Equal(t, "left", r.left(c), 1e12)
 	},
 	"a year is remembered on day 30": func(t *testing.T, r *rig) {
 		for i, limit := range []core.Limit{
@@ -93,32 +94,32 @@ var scenarios = map[string]func(*testing.T, *rig){
 			core.SlidingWindow{Max: 5, Per: 365 * day}, core.TokenBucket{Rate: 5, Per: 365 * day},
 		} {
 			c := named(fmt.Sprint(i), limit)
-			want(t, "passed", r.admits(5, c), 5)
+			assert.Equal(t, "passed", r.admits(5, c), 5)
 			r.Advance(30 * day)
-			want(t, "passed later", r.admits(1, c), 0)
+			assert.Equal(t, "passed later", r.admits(1, c), 0)
 		}
 	},
 	"a cost above capacity charges nothing": func(t *testing.T, r *rig) {
 		for name, limit := range counting(5) {
 			_, err := r.Allow(t.Context(), costing(named(name, limit), 6))
-			want(t, name, errors.Is(err, core.ErrCostTooHigh), true)
-			want(t, name, r.try(costing(named(name, limit), 5)).Allowed, true)
+			assert.Equal(t, name, errors.Is(err, core.ErrCostTooHigh), true)
+			assert.Equal(t, name, r.try(costing(named(name, limit), 5)).Allowed, true)
 		}
 	},
 	"a denied cost leaves room for a smaller one": func(t *testing.T, r *rig) {
 		for name, limit := range counting(30) {
 			c := named(name, limit)
 			r.try(costing(c, 15))
-			want(t, name, r.try(costing(c, 20)).Allowed, false)
-			want(t, name, r.try(c).Results[0].Remaining, 14)
+			assert.Equal(t, name, r.try(costing(c, 20)).Allowed, false)
+			assert.Equal(t, name, r.try(c).Results[0].Remaining, 14)
 		}
 	},
 	"a changed Max keeps what was used": func(t *testing.T, r *rig) {
 		for name := range counting(0) {
-			want(t, name, r.admits(50, named(name, counting(10)[name])), 10)
-			want(t, name+" raised", r.admits(15, named(name, counting(20)[name])), 10)
+			assert.Equal(t, name, r.admits(50, named(name, counting(10)[name])), 10)
+			assert.Equal(t, name+" raised", r.admits(15, named(name, counting(20)[name])), 10)
 			d := r.try(named(name, counting(5)[name]))
-			want(t, name+" lowered", d.Allowed || d.Remaining != 0, false)
+			assert.Equal(t, name+" lowered", d.Allowed || d.Remaining != 0, false)
 		}
 	},
 	"a changed Rate keeps what was used": func(_ *testing.T, r *rig) {
@@ -133,7 +134,7 @@ var scenarios = map[string]func(*testing.T, *rig){
 		limits["shorter"] = core.SlidingLog{Max: 2, Per: time.Minute}
 		for _, passes := range []int{2, 0} {
 			for name, limit := range limits {
-				want(t, name, r.admits(3, check(limit)), passes)
+				assert.Equal(t, name, r.admits(3, check(limit)), passes)
 			}
 		}
 	},
@@ -150,7 +151,7 @@ var scenarios = map[string]func(*testing.T, *rig){
 			r.Advance(sec - ms)
 			passed += r.admits(3, c)
 			r.Advance(ms)
-			want(t, fmt.Sprintf("%T", limit), passed, 3)
+			assert.Equal(t, fmt.Sprintf("%T", limit), passed, 3)
 		}
 	},
 	"a lock ends on time while the client keeps calling": func(_ *testing.T, r *rig) {
@@ -169,7 +170,7 @@ var scenarios = map[string]func(*testing.T, *rig){
 		r.Advance(15 * sec)
 		r.waits(20*sec, c)
 		r.Advance(15 * sec)
-		want(t, "wait", peek(t, r.Limiter, c).RetryAfter, 5*sec)
+		assert.Equal(t, "wait", peek(t, r.Limiter, c).RetryAfter, 5*sec)
 		r.Advance(5 * sec)
 		r.passes(0, c)
 	},
@@ -192,44 +193,44 @@ var scenarios = map[string]func(*testing.T, *rig){
 		checks = append(checks[1:], tight)
 		r.passes(0, checks...)
 		d := r.waits(time.Minute, checks...)
-		want(t, "strictest", d.Name, "tight")
+		assert.Equal(t, "strictest", d.Name, "tight")
 		for i, c := range checks[:len(checks)-1] {
-			want(t, c.Name, d.Results[i].Allowed && d.Results[i].Remaining == 4, true)
-			want(t, c.Name, r.left(c), 4)
+			assert.Equal(t, c.Name, d.Results[i].Allowed && d.Results[i].Remaining == 4, true)
+			assert.Equal(t, c.Name, r.left(c), 4)
 		}
 	},
 	"the strictest is the longest wait, then the least remaining": func(t *testing.T, r *rig) {
 		short, long := named("short", core.SlidingLog{Max: 1, Per: sec}), named("long", core.SlidingLog{Max: 2, Per: time.Hour})
-		want(t, "least remaining", r.passes(0, long, short).Name, "short")
+		assert.Equal(t, "least remaining", r.passes(0, long, short).Name, "short")
 		r.passes(0, long)
 		d := r.waits(time.Hour, short, long)
 		result, found := d.Get("short")
-		want(t, "the other", found && result.RetryAfter == sec, true)
+		assert.Equal(t, "the other", found && result.RetryAfter == sec, true)
 	},
 	"a shadow is counted and never denies": func(t *testing.T, r *rig) {
 		enforced, shadow := check(core.SlidingLog{Max: 3, Per: time.Hour}), named("shadow", core.FixedWindow{Max: 1, Per: sec})
 		shadow.Shadow = true
-		want(t, "shadow passes", r.passes(2, enforced, shadow).Results[1].Allowed, true)
-		want(t, "shadow passes", r.passes(1, enforced, shadow).Results[1].Allowed, false)
+		assert.Equal(t, "shadow passes", r.passes(2, enforced, shadow).Results[1].Allowed, true)
+		assert.Equal(t, "shadow passes", r.passes(1, enforced, shadow).Results[1].Allowed, false)
 		r.Advance(sec)
-		want(t, "too costly a shadow", r.passes(0, enforced, costing(shadow, 2)).Results[1].Allowed, false)
+		assert.Equal(t, "too costly a shadow", r.passes(0, enforced, costing(shadow, 2)).Results[1].Allowed, false)
 		r.waits(time.Hour-sec, enforced, shadow)
-		want(t, "charged by denied calls", r.left(shadow), 1)
-		want(t, "alone", r.try(shadow).Result, core.Result{Allowed: true})
+		assert.Equal(t, "charged by denied calls", r.left(shadow), 1)
+		assert.Equal(t, "alone", r.try(shadow).Result, core.Result{Allowed: true})
 	},
 	"nothing to report": func(t *testing.T, r *rig) {
-		want(t, "no checks", r.try().Result, core.Result{Allowed: true})
+		assert.Equal(t, "no checks", r.try().Result, core.Result{Allowed: true})
 		d := r.try(named("a", core.Unlimited{}), named("b", core.Blocklist{}), named("c", core.InFlight{Max: 1}))
-		want(t, "quiet checks", d.Result, core.Result{Allowed: true})
+		assert.Equal(t, "quiet checks", d.Result, core.Result{Allowed: true})
 	},
 	"Reset forgets, and says whether there was anything": func(t *testing.T, r *rig) {
 		for name, limit := range counting(2) {
 			c := named(name, limit)
-			want(t, name+" peeked", r.left(c), 2)
-			want(t, name+" before", r.reset(c), false)
+			assert.Equal(t, name+" peeked", r.left(c), 2)
+			assert.Equal(t, name+" before", r.reset(c), false)
 			r.admits(3, c)
-			want(t, name+" after", r.reset(costing(c, 99)), true)
-			want(t, name, r.admits(3, c), 2)
+			assert.Equal(t, name+" after", r.reset(costing(c, 99)), true)
+			assert.Equal(t, name, r.admits(3, c), 2)
 		}
 	},
 	"a refund happens once": func(t *testing.T, r *rig) {
@@ -242,15 +243,15 @@ var scenarios = map[string]func(*testing.T, *rig){
 			r.refund(d)
 			r.refund(denied)
 			r.refund(peek(t, r.Limiter, c))
-			want(t, name, r.left(c), 3)
+			assert.Equal(t, name, r.left(c), 3)
 		}
 	},
 	"a refund by name": func(t *testing.T, r *rig) {
 		a, b := named("a", counting(5)["Quota"]), named("b", counting(5)["TokenBucket"])
 		d := r.try(a, b)
-		want(t, "unknown name", errors.Is(r.Refund(t.Context(), d, "a", "c"), core.ErrInvalid), true)
+		assert.Equal(t, "unknown name", errors.Is(r.Refund(t.Context(), d, "a", "c"), core.ErrInvalid), true)
 		r.refund(d, "b")
-		want(t, "left", [2]int64{r.left(a), r.left(b)}, [2]int64{4, 5})
+		assert.Equal(t, "left", [2]int64{r.left(a), r.left(b)}, [2]int64{4, 5})
 	},
 	"a late refund does not reach the next window": func(t *testing.T, r *rig) {
 		for i, limit := range []core.Limit{
@@ -264,7 +265,7 @@ var scenarios = map[string]func(*testing.T, *rig){
 			r.Advance(2 * sec)
 			passed := r.admits(2, c)
 			r.refund(d)
-			want(t, fmt.Sprintf("%T", limit), passed+r.admits(5, c), 3)
+			assert.Equal(t, fmt.Sprintf("%T", limit), passed+r.admits(5, c), 3)
 		}
 	},
 	"slots are freed by Release or by their lease": func(t *testing.T, r *rig) {
@@ -273,27 +274,27 @@ var scenarios = map[string]func(*testing.T, *rig){
 		r.Advance(10 * sec)
 		second := r.try(costing(slots, 2))
 		r.waits(sec, slots)
-		must(t, r.Release(t.Context(), first))
-		want(t, "released", [2]int64{r.left(slots), r.left(rate)}, [2]int64{1, 8})
+		assert.OK(t, r.Release(t.Context(), first))
+		assert.Equal(t, "released", [2]int64{r.left(slots), r.left(rate)}, [2]int64{1, 8})
 		r.Advance(50 * sec)
-		must(t, r.Renew(second))
+		assert.OK(t, r.Renew(second))
 		r.Advance(time.Minute - ms)
-		want(t, "renewed", r.left(slots), 1)
+		assert.Equal(t, "renewed", r.left(slots), 1)
 		r.Advance(ms)
-		want(t, "lapsed", r.admits(4, slots), 3)
-		must(t, r.Renew(second))
-		must(t, r.Release(t.Context(), second))
-		want(t, "a lapsed holder frees nothing", r.left(slots), 0)
+		assert.Equal(t, "lapsed", r.admits(4, slots), 3)
+		assert.OK(t, r.Renew(second))
+		assert.OK(t, r.Release(t.Context(), second))
+		assert.Equal(t, "a lapsed holder frees nothing", r.left(slots), 0)
 	},
 	"a block denies without touching the quota": func(t *testing.T, r *rig) {
 		blocked, quota := named("blocked", core.Blocklist{}), named("quota", counting(9)["Quota"])
 		r.passes(8, blocked, quota)
-		must(t, r.Block(t.Context(), "blocked", "client", time.Hour))
-		want(t, "strictest", r.waits(time.Hour, blocked, quota).Name, "blocked")
+		assert.OK(t, r.Block(t.Context(), "blocked", "client", time.Hour))
+		assert.Equal(t, "strictest", r.waits(time.Hour, blocked, quota).Name, "blocked")
 		r.passes(8, keyed(blocked, "other"), keyed(quota, "other"))
-		want(t, "lifted", r.reset(blocked), true)
+		assert.Equal(t, "lifted", r.reset(blocked), true)
 		r.passes(7, blocked, quota)
-		must(t, r.Block(t.Context(), "blocked", "client", time.Minute))
+		assert.OK(t, r.Block(t.Context(), "blocked", "client", time.Minute))
 		r.Advance(time.Minute)
 		r.passes(6, blocked, quota)
 	},
@@ -303,7 +304,7 @@ var scenarios = map[string]func(*testing.T, *rig){
 			limiters = append(limiters, newLimiter(t, r.Client, core.Options{}))
 		}
 		for name, limit := range counting(10) {
-			want(t, name, race(t, limiters, 200, 1, always(named(name, limit))), 10)
+			assert.Equal(t, name, race(t, limiters, 200, 1, always(named(name, limit))), 10)
 		}
 	},
 	"the most checks in one call": func(_ *testing.T, r *rig) {

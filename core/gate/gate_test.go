@@ -1,0 +1,98 @@
+package gate_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/weir/weir/core"
+	"github.com/weir/weir/core/gate"
+	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/keyfunc"
+)
+
+func newLocal(t testing.TB) *core.Limiter {
+	limiter, err := core.NewLocal(core.Options{})
+	assert.OK(t, err)
+	return limiter
+}
+
+func newGate(t testing.TB, limiter *core.Limiter, headers gate.Headers, rules ...gate.Rule) *gate.Gate {
+	g, err := gate.New(limiter, gate.Options{Rules: rules, Headers: headers})
+	assert.OK(t, err)
+	return g
+}
+
+func rule(name string, limit core.Limit) gate.Rule {
+	return gate.Rule{Name: name, Key: keyfunc.Global(), Limit: limit}
+}
+
+func anyRequest() keyfunc.Request {
+	return keyfunc.NewRequest(httptest.NewRequest(http.MethodGet, "/", nil), "", nil)
+}
+
+var hundred = core.SlidingLog{Max: 100, Per: time.Hour}
+
+func TestNewNamesTheRuleAndTheField(t *testing.T) {
+	for mention, change := range map[string]func(*gate.Rule){
+		"Key is nil":       func(r *gate.Rule) { r.Key = nil },
+		"one of Limit":     func(r *gate.Rule) { r.Limit = nil },
+		"LimitFor":         func(r *gate.Rule) { r.LimitFor = func(keyfunc.Request) (core.Limit, error) { return hundred, nil } },
+		"SlidingLog.Per":   func(r *gate.Rule) { r.Limit = core.SlidingLog{Max: 5, Per: 60} },
+		"OnOutage":         func(r *gate.Rule) { r.OnOutage = 9 },
+		"Name must":        func(r *gate.Rule) { r.Name = "api v2" },
+		`Routes entry "l`:  func(r *gate.Rule) { r.Routes = []string{"login"} },
+		"one method":       func(r *gate.Rule) { r.Routes = []string{"GET,POST /login"} },
+		"must come last":   func(r *gate.Rule) { r.Routes = []string{"/users/*/posts"} },
+		"whole segment":    func(r *gate.Rule) { r.Routes = []string{"/users/{id}.json"} },
+		"no query":         func(r *gate.Rule) { r.Routes = []string{"/search?q"} },
+		`".." segment`:     func(r *gate.Rule) { r.Routes = []string{"/a/../b"} },
+		`Except entry ""`:  func(r *gate.Rule) { r.Except = []string{""} },
+		`Costs entry "h`:   func(r *gate.Rule) { r.Costs = map[string]int64{"https://example.com/a": 1} },
+		`"/a" is negative`: func(r *gate.Rule) { r.Costs = map[string]int64{"/a": -1} },
+		"two costs":        func(r *gate.Rule) { r.Costs = map[string]int64{"/u/:id": 1, "/u/{x}": 2} },
+		"Cost and Costs": func(r *gate.Rule) {
+			r.Costs, r.Cost = map[string]int64{"/a": 1}, func(keyfunc.Request) (int64, error) { return 1, nil }
+		},
+	} {
+		bad := rule("api", hundred)
+		change(&bad)
+		_, err := gate.New(newLocal(t), gate.Options{Rules: []gate.Rule{rule("fine", hundred), bad}})
+		assert.Error(t, err, core.ErrInvalid, `"api`, "Rules[1]", mention)
+	}
+}
+
+func TestNewRefusesBadOptions(t *testing.T) {
+	api := rule("api", hundred)
+	var many []gate.Rule
+	for i := range 33 {
+		many = append(many, rule(fmt.Sprint(i), hundred))
+	}
+	for mention, opts := range map[string]gate.Options{
+		"no Rules":   {},
+		"repeated":   {Rules: []gate.Rule{api, api}},
+		"most is 32": {Rules: many},
+		"Headers":    {Rules: many[:1], Headers: gate.NoHeaders | gate.XRateLimit},
+	} {
+		_, err := gate.New(newLocal(t), opts)
+		assert.Error(t, err, core.ErrInvalid, mention)
+	}
+	_, err := gate.New(nil, gate.Options{Rules: many[:1]})
+	assert.Error(t, err, core.ErrInvalid, "limiter is nil")
+	_, err = gate.Rule{Name: "api"}.Check(anyRequest())
+	assert.Error(t, err, core.ErrInvalid, "Key is nil")
+}
+
+func TestAPanickingCallbackStillFreesTheSlot(t *testing.T) {
+	slots := rule("slots", core.InFlight{Max: 1})
+	slots.RefundOn = func(int) bool { panic("callback") }
+	g := newGate(t, newLocal(t), 0, slots)
+	v := g.Admit(anyRequest(), http.Header{})
+	func() {
+		defer func() { assert.Equal(t, "the panic", fmt.Sprint(recover()), "callback") }()
+		v.Finish(200)
+	}()
+	assert.Equal(t, "status", g.Admit(anyRequest(), http.Header{}).Status, 0)
+}

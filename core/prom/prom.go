@@ -1,0 +1,121 @@
+// Package prom reports a limiter's decisions to Prometheus.
+//
+//	weir_decisions_total{rule, outcome}  each check's own verdict: allowed, denied or shadow-denied
+//	weir_degraded_decisions_total        calls that the outage policy answered
+//	weir_cached_decisions_total          calls that the deny cache answered
+//	weir_errors_total{cause}             calls that failed: invalid, unavailable, closed or context
+//	weir_decision_duration_seconds       how long calls took
+//
+// A rule is a check's Name. A Key is never a label.
+package prom
+
+import (
+	"context"
+	"errors"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/weir/weir/core"
+)
+
+// Options configures a [Collector]. The zero value is ready to use.
+type Options struct {
+	_ struct{}
+
+	// ConstLabels go on every metric. They tell apart the collectors of several
+	// limiters in one registry.
+	ConstLabels prometheus.Labels
+	// Buckets are the bounds of the duration histogram, in seconds. The default
+	// doubles from 25 µs to 0.2 s.
+	Buckets []float64
+}
+
+// Collector is a [prometheus.Collector]. Register it, and give its Observe method
+// to [core.Options].
+type Collector struct {
+	decisions, errors *prometheus.CounterVec
+	degraded, cached  prometheus.Counter
+	duration          prometheus.Histogram
+}
+
+// New returns a collector that is not yet registered.
+func New(opts Options) *Collector {
+	counter := func(name, help string) prometheus.CounterOpts {
+		return prometheus.CounterOpts{Name: name, Help: help, ConstLabels: opts.ConstLabels}
+	}
+	if len(opts.Buckets) == 0 {
+		opts.Buckets = prometheus.ExponentialBuckets(25e-6, 2, 14)
+	}
+	return &Collector{
+		decisions: prometheus.NewCounterVec(counter("weir_decisions_total", "Verdicts by rule and outcome."), []string{"rule", "outcome"}),
+		errors:    prometheus.NewCounterVec(counter("weir_errors_total", "Calls that ended in an error."), []string{"cause"}),
+		degraded:  prometheus.NewCounter(counter("weir_degraded_decisions_total", "Calls answered by the outage policy.")),
+		cached:    prometheus.NewCounter(counter("weir_cached_decisions_total", "Calls answered by the deny cache.")),
+		duration: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "weir_decision_duration_seconds", Help: "How long calls took.", ConstLabels: opts.ConstLabels, Buckets: opts.Buckets,
+		}),
+	}
+}
+
+// Observe counts one call of Allow.
+func (c *Collector) Observe(_ context.Context, event core.Event) {
+	d := &event.Decision
+	c.duration.Observe(event.Elapsed.Seconds())
+	if d.Degraded {
+		c.degraded.Inc()
+	}
+	if event.Cached {
+		c.cached.Inc()
+	}
+	for i, result := range d.Results {
+		c.decisions.WithLabelValues(result.Name, outcome(result, event.Checks[i])).Inc()
+	}
+	switch {
+	case errors.Is(event.Err, core.ErrCostTooHigh): // a 429 to the client
+		c.decisions.WithLabelValues(d.Name, "denied").Inc()
+	case event.Err != nil && d.Results == nil:
+		c.errors.WithLabelValues(cause(event.Err)).Inc()
+	}
+}
+
+func outcome(result core.Result, check core.Check) string {
+	switch {
+	case result.Allowed:
+		return "allowed"
+	case check.Shadow:
+		return "shadow-denied"
+	default:
+		return "denied"
+	}
+}
+
+func cause(err error) string {
+	switch {
+	case errors.Is(err, core.ErrInvalid):
+		return "invalid"
+	case errors.Is(err, core.ErrUnavailable):
+		return "unavailable"
+	case errors.Is(err, core.ErrClosed):
+		return "closed"
+	default:
+		return "context"
+	}
+}
+
+func (c *Collector) parts() []prometheus.Collector {
+	return []prometheus.Collector{c.decisions, c.errors, c.degraded, c.cached, c.duration}
+}
+
+// Describe implements [prometheus.Collector].
+func (c *Collector) Describe(descriptions chan<- *prometheus.Desc) {
+	for _, part := range c.parts() {
+		part.Describe(descriptions)
+	}
+}
+
+// Collect implements [prometheus.Collector].
+func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
+	for _, part := range c.parts() {
+		part.Collect(metrics)
+	}
+}

@@ -1,0 +1,154 @@
+package keyfunc_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/keyfunc"
+)
+
+const xff = "X-Forwarded-For"
+
+func from(peer, header string, lines ...string) keyfunc.Request {
+	r := httptest.NewRequest(http.MethodGet, "/", nil)
+	r.RemoteAddr, r.Header[http.CanonicalHeaderKey(header)] = peer, lines
+	return keyfunc.NewRequest(r, "", nil)
+}
+
+func keyOf(t testing.TB, f keyfunc.Func, r keyfunc.Request) string {
+	t.Helper()
+	key, err := f(r)
+	assert.OK(t, err)
+	return key
+}
+
+func newIP(t testing.TB, header string, trusted ...string) keyfunc.Func {
+	t.Helper()
+	f, err := keyfunc.NewIP(keyfunc.IPOptions{TrustedProxies: trusted, Header: header})
+	assert.OK(t, err)
+	return f
+}
+
+func TestEachSpellingOfAPeerIsOneKey(t *testing.T) {
+	for key, peers := range map[string][]string{
+		"192.0.2.1": {
+			"192.0.2.1", "192.0.2.1:5001", "[192.0.2.1]:1", "::ffff:192.0.2.1", "[::FFFF:192.0.2.1]:80",
+			"::ffff:c000:201", "[64:ff9b::c000:201]:80",
+		},
+		"2001:db8::/64":     {"2001:db8::1", "[2001:db8::2]:443", "[2001:0DB8:0:0:ffff::]"},
+		"2001:db8:0:1::/64": {"2001:db8:0:1::1"},
+		"fe80::/64":         {"[fe80::1%eth0]:80", "fe80::1%2"},
+		"unix":              {"@", "", "/run/app.sock"},
+	} {
+		for _, peer := range peers {
+			assert.Equal(t, peer, keyOf(t, keyfunc.IP(), from(peer, xff)), key)
+		}
+	}
+}
+
+func TestIPv6Prefix(t *testing.T) {
+	addr := netip.MustParseAddr("2001:db8:1:2ff::9")
+	for bits, key := range map[int]string{0: "2001:db8:1:2ff::/64", 56: "2001:db8:1:200::/56", 128: "2001:db8:1:2ff::9/128"} {
+		f, err := keyfunc.NewIP(keyfunc.IPOptions{IPv6Prefix: bits})
+		assert.OK(t, err)
+		assert.Equal(t, "NewIP", keyOf(t, f, from(addr.String(), xff)), key)
+		assert.Equal(t, "IPKey", keyfunc.IPKey(addr, bits), key)
+	}
+}
+
+func TestBehindProxies(t *testing.T) {
+	const proxy = "10.0.0.1:80"
+	for _, c := range []struct{ peer, header, lines, key string }{
+		{proxy, xff, "192.0.2.1:5001", "192.0.2.1"},
+		{proxy, xff, "\t192.0.2.1:5002 ", "192.0.2.1"},
+		{proxy, xff, "[2001:DB8::7]:443", "2001:db8::/64"},
+		{proxy, xff, "198.51.100.9\n192.0.2.1", "192.0.2.1"},
+		{proxy, xff, "192.0.2.1\n10.0.0.3,10.0.0.2", "192.0.2.1"},
+		{proxy, xff, "203.0.113.7, 192.0.2.1, 10.0.0.2", "192.0.2.1"},
+		{proxy, xff, `", 192.0.2.1, ::ffff:10.0.0.2`, "192.0.2.1"},
+		{proxy, xff, "203.0.113.7, junk, 10.0.0.2", "10.0.0.2"},
+		{proxy, xff, "203.0.113.7, ", "10.0.0.1"},
+		{proxy, xff, "192.000.2.1", "10.0.0.1"},
+		{proxy, xff, "10.0.0.3, 10.0.0.2", "10.0.0.3"},
+		{"[::ffff:10.0.0.1]:80", xff, "192.0.2.1", "192.0.2.1"},
+		{"198.51.100.9:80", xff, "192.0.2.1", "198.51.100.9"},
+		{"@", xff, "192.0.2.1", "192.0.2.1"},
+		{"", xff, "192.0.2.1, unix:", "192.0.2.1"},
+		{proxy, "x-real-ip", "192.0.2.1", "192.0.2.1"},
+		{proxy, "CF-Connecting-IP", "2001:db8::1", "2001:db8::/64"},
+		{proxy, "forwarded", `for=203.0.113.7, For="192.0.2.1:80";proto=https, for=10.0.0.2`, "192.0.2.1"},
+		{proxy, "Forwarded", `by=10.0.0.1; for="[2001:db8::1]:_port"`, "2001:db8::/64"},
+		{proxy, "Forwarded", `for="203.0.113.7, for=192.0.2.1`, "192.0.2.1"},
+		{proxy, "Forwarded", `for=192.0.2.1;host="a\",for=203.0.113.7;x=\""`, "192.0.2.1"},
+		{proxy, "Forwarded", `for=203.0.113.7, for=unknown`, "10.0.0.1"},
+		{proxy, "Forwarded", `for=203.0.113.7;for=192.0.2.1`, "10.0.0.1"},
+	} {
+		r := from(c.peer, c.header, strings.Split(c.lines, "\n")...)
+		assert.Equal(t, c.lines, keyOf(t, newIP(t, c.header, "10.0.0.0/8", "unix"), r), c.key)
+	}
+	assert.Equal(t, "an untrusted socket", keyOf(t, newIP(t, "", "private"), from("@", xff, "192.0.2.1")), "unix")
+	assert.Equal(t, "another header", keyOf(t, newIP(t, "X-Real-IP", "private"), from(proxy, xff, "192.0.2.1")), "10.0.0.1")
+}
+
+func TestTrustedProxiesAsTyped(t *testing.T) {
+	for entry, peer := range map[string]string{
+		" 10.0.0.0/8": "10.9.9.9:1", "10.1.2.3/8": "10.9.9.9:1", "::1": "[::1]:1", "[::1]": "[::1]:1", "Private": "172.16.0.1:1",
+		"10.0.0.1:8080": "10.0.0.1:1", "::ffff:10.0.0.0/104": "10.9.9.9:1", "1.1.1.1, 10.0.0.1": "10.0.0.1:1", "UNIX": "@",
+	} {
+		f := newIP(t, "", "", entry)
+		assert.Equal(t, entry, keyOf(t, f, from(peer, xff, "192.0.2.1")), "192.0.2.1")
+		assert.Equal(t, entry, keyOf(t, f, from("203.0.113.7:1", xff, "192.0.2.1")), "203.0.113.7")
+	}
+}
+
+func TestBadIPOptionsAreNamed(t *testing.T) {
+	for mention, opts := range map[string]keyfunc.IPOptions{
+		`"10.0.0.0/33"`: {TrustedProxies: []string{"private", "10.0.0.0/33"}},
+		`"nginx"`:       {TrustedProxies: []string{"nginx"}},
+		`"::ffff:0:0/8`: {TrustedProxies: []string{"::ffff:0:0/8"}},
+		"IPv6Prefix":    {IPv6Prefix: 129},
+		"Header":        {Header: "X-Real-IP: 1"},
+	} {
+		_, err := keyfunc.NewIP(opts)
+		assert.Error(t, err, nil, mention)
+	}
+}
+
+func TestAnUnconfiguredProxyIsLoggedOnce(t *testing.T) {
+	var log redistest.Log
+	f := keyfunc.IP()
+	keyOf(t, f, from("203.0.113.7:1", xff, "192.0.2.1").WithLogger(log.Logger()))
+	assert.Equal(t, "lines for a public peer", len(log.Lines("")), 0)
+	for range 3 {
+		assert.Equal(t, "key", keyOf(t, f, from("10.0.0.1:1", xff, "192.0.2.1").WithLogger(log.Logger())), "10.0.0.1")
+	}
+	assert.Equal(t, "lines", len(log.Lines("TrustedProxies")), 1)
+}
+
+// fuzzHeader holds that nothing a client sends changes the key once a proxy has
+// appended to it, and that any header at all gives an address.
+func fuzzHeader(f *testing.F, header, appended string) {
+	for _, seed := range []string{"", "203.0.113.7", `for="[::1]:80";by="`, `"\`, "[fe80::1%x]:_a,10.0.0.2,"} {
+		f.Add(seed)
+	}
+	ip := newIP(f, header, "10.0.0.0/8")
+	f.Fuzz(func(t *testing.T, sent string) {
+		assert.Equal(t, "one line", keyOf(t, ip, from("10.0.0.1:1", header, sent+", "+appended)), "192.0.2.1")
+		assert.Equal(t, "two lines", keyOf(t, ip, from("10.0.0.1:1", header, sent, appended)), "192.0.2.1")
+		key := keyOf(t, ip, from("10.0.0.1:1", header, sent))
+		addr, err := netip.ParseAddr(strings.TrimSuffix(key, "/64"))
+		assert.OK(t, err)
+		assert.Equal(t, "canonical", keyfunc.IPKey(addr, 0), key)
+	})
+}
+
+func FuzzXForwardedFor(f *testing.F) { fuzzHeader(f, xff, "192.0.2.1, 10.0.0.2") }
+
+func FuzzForwarded(f *testing.F) {
+	fuzzHeader(f, "Forwarded", `for="192.0.2.1:80";host="a,b", for=10.0.0.2`)
+}
