@@ -17,6 +17,7 @@ type model struct {
 	limit       core.Limit
 	hits        []hit
 	lockedUntil int64
+	tokensLeft  *big.Rat // in a bucket, after its last hit
 }
 
 type hit struct{ at, cost int64 }
@@ -59,22 +60,28 @@ func (m *model) remaining(now int64) int64 {
 		inView := fraction(m.spent(start-per, start), start+per-now, per)
 		return floor(inView.Sub(whole(l.Max-m.spent(start, now+1)), inView))
 	case core.TokenBucket:
-		tokens, last := whole(l.Burst), int64(0)
-		for _, h := range append(m.hits[:len(m.hits):len(m.hits)], hit{at: now}) {
-			if tokens.Add(tokens, fraction(h.at-last, l.Rate, l.Per.Microseconds())); tokens.Cmp(whole(l.Burst)) > 0 {
-				tokens = whole(l.Burst)
-			}
-			tokens, last = tokens.Sub(tokens, whole(h.cost)), h.at
-		}
-		return floor(tokens)
+		return floor(m.tokens(l, now))
 	}
 	panic("no model")
+}
+
+func (m *model) tokens(l core.TokenBucket, now int64) *big.Rat {
+	if len(m.hits) > 0 {
+		tokens := fraction(now-m.hits[len(m.hits)-1].at, l.Rate, l.Per.Microseconds())
+		if tokens.Add(tokens, m.tokensLeft).Cmp(whole(l.Burst)) < 0 {
+			return tokens
+		}
+	}
+	return whole(l.Burst)
 }
 
 func (m *model) allow(now, cost int64) (allowed bool, remaining int64) {
 	remaining = m.remaining(now)
 	lock, locks := m.limit.(core.Lockout)
 	if allowed = cost <= remaining; allowed {
+		if bucket, ok := m.limit.(core.TokenBucket); ok {
+			m.tokensLeft = new(big.Rat).Sub(m.tokens(bucket, now), whole(cost))
+		}
 		m.hits, remaining = append(m.hits, hit{now, cost}), remaining-cost
 	}
 	if locks && (allowed && remaining == 0 || lock.Extend && now < m.lockedUntil) {

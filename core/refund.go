@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/weir/weir/core/internal/counter"
@@ -84,7 +85,7 @@ func (l *Limiter) forgetDenials(items []counter.Item, chosen counter.Set) {
 			l.denials.Invalidate(&items[i])
 		}
 		if l.redis != nil {
-			l.memory.Note(&counter.Item{ID: items[i].ID})
+			l.memory.Note(&counter.Item{ID: items[i].ID, Outcome: counter.Outcome{At: math.MaxInt64}})
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"math/rand/v2"
 	"net"
-	"strconv"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -102,13 +101,4 @@ func (c *Cluster) MoveSlot(key string, from, to *Server, midway func()) {
 	for _, node := range c.Nodes {
 		node.Do("cluster", "setslot", slot, "node", target)
 	}
-}
-
-// RingOf returns a Ring client over the addresses.
-func RingOf(t TB, addrs ...string) *redis.Ring {
-	shards := make(map[string]string)
-	for i, addr := range addrs {
-		shards[strconv.Itoa(i)] = addr
-	}
-	return Closing(t, redis.NewRing(&redis.RingOptions{Addrs: shards}))
 }

@@ -14,7 +14,6 @@ type Proxy struct {
 
 	delay   time.Duration
 	dropFor atomic.Pointer[[]byte]
-	dropped atomic.Int64
 }
 
 // StartProxy forwards to target until the test ends, holding each reply for delay.
@@ -39,9 +38,6 @@ func StartProxy(t TB, target string, delay time.Duration) *Proxy {
 // that contains text.
 func (p *Proxy) DropReplyTo(text string) { p.dropFor.Store(new([]byte(text))) }
 
-// Dropped returns how many replies were lost.
-func (p *Proxy) Dropped() int64 { return p.dropped.Load() }
-
 func (p *Proxy) serve(client net.Conn, target string) {
 	server, err := net.Dial("tcp", target)
 	if err != nil {
@@ -59,12 +55,8 @@ func (p *Proxy) serve(client net.Conn, target string) {
 		})
 	})
 	forward(client, server, func([]byte) bool {
-		if doomed.Load() {
-			p.dropped.Add(1)
-			return false
-		}
 		time.Sleep(p.delay)
-		return true
+		return !doomed.Load()
 	})
 	directions.Wait()
 }

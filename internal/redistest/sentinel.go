@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"strconv"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -29,6 +30,18 @@ func (s *Server) StartReplica() *Server {
 func (s *Server) awaitSync() {
 	s.t.Helper()
 	Eventually(s.t, "the replica is in step", func() bool { return s.Info("master_link_status") == "up" })
+}
+
+// AwaitReplication waits until a replica has all that s has now.
+func (s *Server) AwaitReplication() {
+	s.t.Helper()
+	written, _ := strconv.Atoi(s.Info("master_repl_offset"))
+	Eventually(s.t, "the replica catches up", func() bool {
+		_, rest, _ := strings.Cut(s.Info("slave0"), "offset=")
+		offset, _, _ := strings.Cut(rest, ",")
+		copied, _ := strconv.Atoi(offset)
+		return copied >= written
+	})
 }
 
 // StartSentinel starts the three, and waits until a failover is possible.

@@ -38,7 +38,11 @@ func Mini(t *testing.T) *Timed {
 // Real returns a real server, on which no key expires.
 func Real(t *testing.T) *Timed {
 	server := Start(t)
-	client := server.Client()
+	return On(server, server.Client())
+}
+
+// On is [Real], with a server and a client of the test's own.
+func On(server *Server, client *redis.Client) *Timed {
 	set := server.ControlClock(client)
 	set(Epoch)
 	return &Timed{Client: client, now: Epoch, set: func(now time.Time, _ time.Duration) { set(now) }}

@@ -79,6 +79,8 @@ type Outcome struct {
 	// Stamp identifies a charge to Refund and Hold. The limiter chooses a
 	// lease's before asking; the store chooses any other.
 	Stamp int64
+	// At is Redis's time, if Redis answered.
+	At int64
 }
 
 // Judge sets the item's outcome from its type's Check. A stamp outlasts a look.

@@ -27,7 +27,7 @@ func tierOf(it *counter.Item) tier {
 	}
 }
 
-type denial struct{ until, full, remaining, max int64 }
+type denial struct{ at, until, full, remaining, max int64 }
 
 type entry struct {
 	id           counter.ID

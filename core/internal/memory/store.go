@@ -91,14 +91,15 @@ func (s *Store) each(op counter.Op, items []counter.Item, chosen counter.Set, no
 }
 
 // Note records Redis's verdict on an item. A denial is then repeated, until its
-// wait is over, if the store is asked in Redis's place; a pass cancels one.
+// wait is over, if the store is asked in Redis's place. A later pass cancels
+// one: callers wake in any order, so only Redis's time says which came last.
 func (s *Store) Note(it *counter.Item) {
 	sh := &s.shards[s.index(it.ID)]
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	e := sh.entries[it.ID]
 	if it.Wait == 0 {
-		if e != nil {
+		if e != nil && it.At > e.denial.at {
 			e.denial = denial{}
 			sh.dropIfLapsed(e, s.Now().UnixMicro())
 		}
@@ -108,7 +109,7 @@ func (s *Store) Note(it *counter.Item) {
 	if e == nil {
 		e = sh.insert(it.ID, now)
 	}
-	e.denial = denial{until: now + it.Wait, full: now + it.Reset, remaining: it.Remaining, max: it.Max}
+	e.denial = denial{at: it.At, until: now + it.Wait, full: now + it.Reset, remaining: it.Remaining, max: it.Max}
 	sh.rank(e, tierOf(it))
 }
 

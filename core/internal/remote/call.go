@@ -29,12 +29,13 @@ type call struct {
 
 	row int // of its first check, in the script's plan
 	// stale says that Redis's clock was outside the window that a Quota came
-	// with, so that nothing was charged.
-	stale bool
-	sent  bool
-	state atomic.Int32
-	err   error
-	done  chan struct{}
+	// with, so that nothing was charged. The next try takes the window of staleAt.
+	stale   bool
+	staleAt int64
+	sent    bool
+	state   atomic.Int32
+	err     error
+	done    chan struct{}
 }
 
 // claim takes the call out of the waiting state, unless another has.

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -24,7 +25,7 @@ var opNames = [...]any{
 // limit is what the driver sets up once and shares between checks.
 type limit struct {
 	counter.Spec
-	cost, stamp int64
+	cost, stamp, staleAt int64
 }
 
 // encoder writes the arguments that driver.lua describes. A worker reuses one.
@@ -59,7 +60,7 @@ func (e *encoder) encode(ctx context.Context, s *script, now int64) {
 	for i, l := range e.limits {
 		x, y := l.Args[0], l.Args[1]
 		if l.Kind.Window != nil {
-			x, y = l.Kind.Window(l.Spec, now)
+			x, y = l.Kind.Window(l.Spec, cmp.Or(l.staleAt, now))
 		}
 		numbers := []int64{l.cost, l.Max, l.Per, x, y, l.stamp}
 		for i == len(e.limits)-1 && len(numbers) > 0 && numbers[len(numbers)-1] == 0 {
@@ -77,7 +78,7 @@ func (e *encoder) encode(ctx context.Context, s *script, now int64) {
 // keys are looked up only if the script is shared.
 func (e *encoder) addCheck(c *call, i int, shared bool) {
 	it := &c.items[i]
-	row := [rowSize]byte{rowLimit: e.limitIndex(it), rowCount: byte(len(c.items) - i), rowRole: roleEnforced}
+	row := [rowSize]byte{rowLimit: e.limitIndex(it, c.staleAt), rowCount: byte(len(c.items) - i), rowRole: roleEnforced}
 	if c.op == counter.Allow && len(c.items) == 1 {
 		row[rowRole] = roleAlone
 	} else if it.Shadow {
@@ -102,8 +103,8 @@ func (e *encoder) addCheck(c *call, i int, shared bool) {
 	e.plan = append(e.plan, row[:]...)
 }
 
-func (e *encoder) limitIndex(it *counter.Item) byte {
-	l := limit{Spec: it.Spec, cost: it.Cost, stamp: it.Stamp}
+func (e *encoder) limitIndex(it *counter.Item, staleAt int64) byte {
+	l := limit{Spec: it.Spec, cost: it.Cost, stamp: it.Stamp, staleAt: staleAt}
 	index := slices.Index(e.limits, l)
 	if index < 0 {
 		index, e.limits = len(e.limits), append(e.limits, l)

@@ -102,10 +102,11 @@ func (d *decoder) judge(c *call, i int, now int64, charge bool) {
 			it.Stamp = -r[2]
 		}
 	case r[1] < 0:
-		c.stale = true
+		c.stale, c.staleAt = true, now
 	default:
 		d.view.Time, d.view.A, d.view.B = now+r[0], r[1], r[2]
 		it.Judge(&d.view, now, c.op, charge)
 		r[1] = d.view.A // for the next of the hits that share the row
 	}
+	it.At = now
 }

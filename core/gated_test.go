@@ -1,0 +1,95 @@
+package core_test
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/weir/weir/core"
+	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/redistest"
+)
+
+// gated is a limiter on synctest's clock, whose commands the test can hold up on
+// their way to a real Redis. That clock stands still while Redis works.
+type gated struct {
+	*rig
+	log     redistest.Log
+	scripts atomic.Int64 // sent or held up
+	mu      sync.Mutex
+	opened  chan struct{} // nil while commands pass
+}
+
+func onGatedRedis(t *testing.T, opts core.Options, test func(*testing.T, *gated)) {
+	server := redistest.Start(t)
+	server.Do("ping") // so that its connection is not made inside the bubble
+	synctest.Test(t, func(t *testing.T) {
+		g := &gated{}
+		store := redistest.On(server, redistest.Closing(t, redis.NewClient(&redis.Options{Addr: server.Addr, ReadTimeout: -2, WriteTimeout: -2})))
+		assert.OK(t, store.Client.Ping(context.Background()).Err())
+		store.Client.AddHook(redistest.Hook(func(cmd redis.Cmder) {
+			if cmd.Name() != "evalsha" {
+				return
+			}
+			g.scripts.Add(1)
+			g.mu.Lock()
+			opened := g.opened
+			if g.mu.Unlock(); opened != nil {
+				<-opened
+			}
+		}))
+		opts.Logger = g.log.Logger()
+		g.rig = &rig{Limiter: newLimiter(t, store.Client, opts), Timed: store, t: t}
+		defer g.open()
+		test(t, g)
+	})
+}
+
+// shut holds up commands, ignoring their contexts as a read does.
+func (g *gated) shut() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.opened == nil {
+		g.opened = make(chan struct{})
+	}
+}
+
+func (g *gated) open() {
+	g.mu.Lock()
+	if g.opened != nil {
+		close(g.opened)
+	}
+	g.opened = nil
+	g.mu.Unlock()
+	synctest.Wait()
+}
+
+// answer is what a call started by launch returned.
+type answer struct {
+	core.Decision
+	err error
+}
+
+// launch starts an Allow, and returns when it has got as far as it can.
+func (g *gated) launch(ctx context.Context, checks ...core.Check) <-chan answer {
+	answered := make(chan answer, 1)
+	go func() {
+		d, err := g.Allow(ctx, checks...)
+		answered <- answer{d, err}
+	}()
+	synctest.Wait()
+	return answered
+}
+
+// congest shuts the gate and fills every flight, so that later calls must queue.
+func (g *gated) congest() {
+	g.shut()
+	for sent := int64(-1); sent != g.scripts.Load(); {
+		sent = g.scripts.Load()
+		g.launch(context.Background(), named("filler", hourly))
+	}
+}

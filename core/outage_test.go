@@ -1,0 +1,148 @@
+package core_test
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/weir/weir/core"
+	"github.com/weir/weir/internal/assert"
+)
+
+var impatient = core.Options{Timeout: 100 * ms}
+
+// locally returns how many of the tries pass, each of which must be degraded.
+func (g *gated) locally(tries int, checks ...core.Check) (passed int) {
+	g.t.Helper()
+	for range tries {
+		d := allow(g.t, g.Limiter, checks...)
+		if assert.Equal(g.t, "degraded", d.Degraded, true); d.Allowed {
+			passed++
+		}
+	}
+	return passed
+}
+
+// hang shuts the gate, and returns when the breaker is open.
+func (g *gated) hang() {
+	g.shut()
+	g.locally(3, named("filler", hourly))
+}
+
+func TestAHungRedisCostsOneTimeoutAndThenNoWaiting(t *testing.T) {
+	onGatedRedis(t, impatient, func(t *testing.T, g *gated) {
+		g.shut()
+		start := time.Now()
+		var answers []<-chan answer
+		for range 64 {
+			answers = append(answers, g.launch(t.Context(), check(hourly)))
+		}
+		passed := 0
+		for _, answered := range answers {
+			if a := <-answered; a.Allowed && a.Degraded {
+				passed++
+			}
+		}
+		assert.Equal(t, "passed", passed+g.locally(1000, check(hourly)), 5)
+		assert.Equal(t, "waited", time.Since(start), 100*ms)
+
+		goroutines := runtime.NumGoroutine()
+		time.Sleep(time.Hour)
+		assert.Equal(t, "goroutines stay bounded", runtime.NumGoroutine() <= goroutines+20, true)
+		g.open()
+		time.Sleep(2 * sec)
+		g.passes(4, named("fresh", hourly))
+		assert.Equal(t, "log lines", fmt.Sprint(len(g.log.Lines("")), len(g.log.Lines("no answer within 100ms")), len(g.log.Lines("is back"))), "2 1 1")
+	})
+}
+
+func TestEachInstanceAdmitsItsShare(t *testing.T) {
+	onGatedRedis(t, core.Options{Timeout: 100 * ms, Instances: 4}, func(t *testing.T, g *gated) {
+		g.hang()
+		for name, limit := range counting(10) {
+			assert.Equal(t, name, g.locally(10, named(name, limit)), 3)
+			assert.Equal(t, name+" costing more than a share", g.locally(3, costing(keyed(named(name, limit), "other"), 7)), 1)
+		}
+		bucket := check(core.TokenBucket{Rate: 40, Per: sec})
+		g.locally(10, bucket)
+		time.Sleep(500 * ms)
+		assert.Equal(t, "a share of the rate", g.locally(10, bucket), 5)
+	})
+}
+
+func TestADeniedClientStaysDeniedUntilItsRetryAfter(t *testing.T) {
+	onGatedRedis(t, impatient, func(t *testing.T, g *gated) {
+		for name, limit := range counting(2) {
+			assert.Equal(t, name, g.admits(3, named(name, limit)), 2)
+		}
+		assert.OK(t, g.Block(t.Context(), "rule", "client", day))
+		g.hang()
+		for name, limit := range counting(2) {
+			assert.Equal(t, name, g.locally(1, named(name, limit)), 0)
+		}
+		time.Sleep(time.Hour)
+		assert.Equal(t, "after its wait", g.locally(3, named("SlidingLog", counting(2)["SlidingLog"])), 2)
+		assert.Equal(t, "blocked", g.locally(1, check(core.Blocklist{})), 0)
+	})
+}
+
+func TestADenialThatWasLiftedIsNotRepeated(t *testing.T) {
+	onGatedRedis(t, impatient, func(t *testing.T, g *gated) {
+		here, elsewhere := named("here", hourly), named("elsewhere", hourly)
+		g.admits(6, here, elsewhere)
+		g.reset(here)
+		_, err := newLimiter(t, g.Client, core.Options{}).Reset(t.Context(), elsewhere)
+		assert.OK(t, err)
+		g.Advance(ms)
+		g.passes(4, elsewhere)
+		g.hang()
+		assert.Equal(t, "passed", g.locally(1, here, elsewhere), 1)
+	})
+}
+
+func TestPoliciesByLimiterAndByCheck(t *testing.T) {
+	var causes []error
+	opts := core.Options{Timeout: 100 * ms, OnOutage: core.FailOpen, Observe: func(_ context.Context, e core.Event) { causes = append(causes, e.Err) }}
+	onGatedRedis(t, opts, func(t *testing.T, g *gated) {
+		g.hang()
+		assert.Error(t, causes[0], core.ErrUnavailable, "timeout")
+		local, closed := named("local", hourly), named("closed", hourly)
+		local.OnOutage, closed.OnOutage = core.FailLocal, core.FailClosed
+		assert.Equal(t, "FailOpen", g.locally(9, check(hourly)), 9)
+		_, err := g.Allow(t.Context(), local, closed)
+		assert.Error(t, err, core.ErrUnavailable)
+		closed.Shadow = true
+		assert.Equal(t, "FailLocal, not charged by the refusal", g.locally(9, check(hourly), local, closed), 5)
+	})
+}
+
+func TestOtherCallsReturnTheOutage(t *testing.T) {
+	onGatedRedis(t, impatient, func(t *testing.T, g *gated) {
+		ctx, c := t.Context(), check(hourly)
+		inRedis := g.passes(4, c)
+		g.hang()
+		_, peekErr := g.Peek(ctx, c)
+		_, resetErr := g.Reset(ctx, c)
+		for _, err := range []error{peekErr, resetErr, g.Refund(ctx, inRedis), g.Block(ctx, "a", "b", sec), g.Ping(ctx)} {
+			assert.Error(t, err, core.ErrUnavailable, "timeout")
+		}
+		inProcess := allow(t, g.Limiter, c)
+		g.open()
+		time.Sleep(2 * sec)
+		g.refund(inProcess)
+		assert.Equal(t, "left after a local refund", g.left(c), 4)
+		g.refund(inRedis)
+		assert.Equal(t, "left after the refund that was never sent", g.left(c), 5)
+	})
+}
+
+func TestCloseAnswersWaitingCallers(t *testing.T) {
+	onGatedRedis(t, impatient, func(t *testing.T, g *gated) {
+		g.congest()
+		queued := g.launch(t.Context(), check(hourly))
+		assert.OK(t, g.Close())
+		assert.Error(t, (<-queued).err, core.ErrClosed)
+	})
+}

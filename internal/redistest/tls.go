@@ -1,0 +1,40 @@
+package redistest
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/weir/weir/internal/assert"
+)
+
+// StartTLS starts a server with a new certificate, and returns the options of a
+// client that trusts it.
+func StartTLS(t *testing.T) (*Server, *redis.Options) {
+	t.Helper()
+	public, private, err := ed25519.GenerateKey(nil)
+	assert.OK(t, err)
+	template := &x509.Certificate{IPAddresses: []net.IP{{127, 0, 0, 1}}, NotAfter: time.Now().Add(time.Hour)}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	assert.OK(t, err)
+	key, err := x509.MarshalPKCS8PrivateKey(private)
+	assert.OK(t, err)
+	both := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	file, port := filepath.Join(t.TempDir(), "tls.pem"), strconv.Itoa(FreePort(t))
+	assert.OK(t, os.WriteFile(file, both, 0o600))
+
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(both)
+	server := Start(t, "--tls-port", port, "--tls-cert-file", file, "--tls-key-file", file, "--tls-auth-clients", "no")
+	return server, &redis.Options{Addr: "127.0.0.1:" + port, TLSConfig: &tls.Config{RootCAs: roots}}
+}
