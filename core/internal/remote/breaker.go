@@ -44,6 +44,7 @@ func (n *node) fail(cause error, slot tag) {
 	closed := n.closed
 	if b.failures >= failuresToOpen {
 		b.open.Store(&cause)
+		s.topology.lastDown.Store(n)
 		n.failQueued(cause, func(c *call) bool { return c.op != counter.Ping })
 	}
 	if !b.probing && !closed {

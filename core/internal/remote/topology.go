@@ -33,6 +33,8 @@ type topology struct {
 	loaded atomic.Bool
 	// root takes every call that no particular node can be found for.
 	root *node
+	// lastDown is the node whose breaker opened last.
+	lastDown atomic.Pointer[node]
 
 	byClient sync.Map // *redis.Client to *node, for the hot path
 	mu       sync.Mutex
@@ -72,7 +74,6 @@ func (t *topology) refresh(ctx context.Context) {
 }
 
 func (t *topology) route(key string) *node {
-	// A failed lookup leaves client nil, and root then meets the error itself.
 	var client *redis.Client
 	switch {
 	case t.ring != nil:
@@ -81,6 +82,10 @@ func (t *topology) route(key string) *node {
 		client, _ = t.cluster.MasterForKey(context.Background(), key)
 	}
 	if client == nil {
+		// Clients stop naming a node that they know is down. That is not a second outage.
+		if down := t.lastDown.Load(); down != nil && down.breaker.open.Load() != nil {
+			return down
+		}
 		return t.root
 	}
 	if n, ok := t.byClient.Load(client); ok {
