@@ -23,8 +23,6 @@ import (
 
 // These tests are of what is particular to one router.
 
-var nothing = http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
-
 func (a *app) wrap(rule gate.Rule, next http.Handler) http.Handler {
 	return nethttp.MustNew(a.limiter, nethttp.Options{Rules: []gate.Rule{rule}})(next)
 }

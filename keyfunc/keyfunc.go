@@ -19,8 +19,8 @@ type Func func(Request) (string, error)
 // 400 with the error's text, and [First] tries its next function.
 var ErrNoKey = errors.New("no rate-limit key")
 
-// StatusError, returned by a key function or any other callback of a rule, makes
-// the middleware answer with Status instead of 500.
+// StatusError makes the middleware answer with Status instead of 500. A key
+// function, or any other callback of a rule, can return it.
 type StatusError struct {
 	_ struct{}
 

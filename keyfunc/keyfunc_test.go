@@ -146,6 +146,6 @@ func FuzzTemplate(f *testing.F) {
 	f.Fuzz(func(t *testing.T, template string) {
 		r := routed("GET", "/u/1/x", template)
 		assert.Equal(t, "is a path", strings.HasPrefix(r.Route, "/"), strings.Contains(template, "/"))
-		assert.Equal(t, "a parameter is part of the path", strings.Contains("/u/1/x", r.Param("id")), true)
+		assert.Equal(t, "a parameter is part of the path", strings.Contains(r.HTTP.URL.Path, r.Param("id")), true)
 	})
 }

@@ -1,0 +1,45 @@
+package promises
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+// dependencies returns all that a package compiles, less the standard library.
+func dependencies(t *testing.T, pkg string) []string {
+	t.Helper()
+	return strings.Fields(goTool(t, "list", "-deps", "-f", "{{if and .DepOnly (not .Standard)}}{{.ImportPath}}{{end}}", pkg))
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	files("*.go")
+	const gin, echo, prometheus = "github.com/gin-gonic/", "github.com/labstack/", "github.com/prometheus/"
+	everywhere := []string{"github.com/alicebob/miniredis", module + "/internal/redistest", module + "/internal/assert"}
+	adapters := []string{module + "/nethttp", module + "/ginmw", module + "/echomw"}
+	for pkg, forbidden := range map[string][]string{
+		"lua":       {""}, // the standard library only
+		"keyfunc":   {""},
+		"core":      append([]string{gin, echo, prometheus, module + "/keyfunc", module + "/core/gate", module + "/core/prom"}, adapters...),
+		"core/gate": append([]string{gin, echo, prometheus}, adapters...),
+		"core/prom": append([]string{gin, echo, module + "/keyfunc", module + "/core/gate"}, adapters...),
+		"nethttp":   append([]string{gin, echo, prometheus}, adapters...),
+		"ginmw":     append([]string{echo, prometheus}, adapters...),
+		"echomw":    append([]string{gin, prometheus}, adapters...),
+	} {
+		for _, path := range dependencies(t, "./"+pkg) {
+			if slices.ContainsFunc(slices.Concat(forbidden, everywhere), func(prefix string) bool { return strings.HasPrefix(path, prefix) }) {
+				t.Errorf("%s compiles %s", pkg, path)
+			}
+		}
+	}
+}
+
+func TestCoreKnowsNoHTTP(t *testing.T) {
+	files("*.go")
+	for _, path := range strings.Fields(goTool(t, "list", "-f", `{{join .Imports " "}}`, "./core", "./core/internal/...")) {
+		if strings.HasPrefix(path, "net/http") {
+			t.Errorf("core imports %s", path)
+		}
+	}
+}
