@@ -60,7 +60,7 @@ func (c *Check) fill(it *counter.Item) error {
 	case !c.OnOutage.valid():
 		err = errors.New("its OnOutage is not FailLocal, FailOpen or FailClosed")
 	default:
-		it.Spec, err = c.Limit.spec()
+		err = c.Limit.describe(&it.Spec)
 	}
 	if err != nil {
 		return invalidCheck(c.Name, err)

@@ -8,7 +8,9 @@ import (
 )
 
 // SetLocalClock gives the in-process store a clock that can also step back.
-func (l *Limiter) SetLocalClock(now func() time.Time) { l.memory.Now = now }
+func (l *Limiter) SetLocalClock(now func() time.Time) {
+	l.memory.Now = func() int64 { return now().UnixMicro() }
+}
 
 // Renew renews the decision's slots once, as its timer would.
 func (l *Limiter) Renew(d Decision) error {

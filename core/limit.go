@@ -13,8 +13,9 @@ import (
 // [SlidingWindow], [TokenBucket], [Lockout], [Quota], [InFlight], [Blocklist] or
 // [Unlimited], passed by value.
 type Limit interface {
-	// spec validates the limit. An error names the field at fault.
-	spec() (counter.Spec, error)
+	// describe validates the limit and writes it to an empty spec. An error names
+	// the field at fault.
+	describe(*counter.Spec) error
 }
 
 const (

@@ -6,7 +6,10 @@ import "github.com/weir/weir/core/internal/counter"
 // for the check's Name and Key.
 type Blocklist struct{ _ struct{} }
 
-func (Blocklist) spec() (counter.Spec, error) { return counter.Spec{Kind: &blocklist}, nil }
+func (Blocklist) describe(s *counter.Spec) error {
+	s.Kind = &blocklist
+	return nil
+}
 
 // The state is the block's end, in Time.
 var blocklist = counter.Kind{

@@ -21,9 +21,9 @@ type FixedWindow struct {
 	FromFirstHit bool
 }
 
-func (w FixedWindow) spec() (counter.Spec, error) {
-	return counter.Spec{Kind: &fixedWindow, Max: w.Max, Per: micros(w.Per), Args: [2]int64{flag(w.FromFirstHit)}},
-		cmp.Or(checkCount("FixedWindow.Max", w.Max, maxCount), checkSpan("FixedWindow.Per", w.Per))
+func (w FixedWindow) describe(s *counter.Spec) error {
+	s.Kind, s.Max, s.Per, s.Args[0] = &fixedWindow, w.Max, micros(w.Per), flag(w.FromFirstHit)
+	return cmp.Or(checkCount("FixedWindow.Max", w.Max, maxCount), checkSpan("FixedWindow.Per", w.Per))
 }
 
 // The state is the window's end in Time, and the units used in A.

@@ -21,10 +21,10 @@ type InFlight struct {
 	Lease time.Duration
 }
 
-func (f InFlight) spec() (counter.Spec, error) {
+func (f InFlight) describe(s *counter.Spec) error {
 	lease := cmp.Or(f.Lease, 30*time.Second)
-	return counter.Spec{Kind: &inFlight, Max: f.Max, Args: [2]int64{micros(lease)}},
-		cmp.Or(checkCount("InFlight.Max", f.Max, maxCount), checkSpan("InFlight.Lease", lease))
+	s.Kind, s.Max, s.Args[0] = &inFlight, f.Max, micros(lease)
+	return cmp.Or(checkCount("InFlight.Max", f.Max, maxCount), checkSpan("InFlight.Lease", lease))
 }
 
 // The state is the holders in Leases and the sum of their costs in A. No lease

@@ -25,12 +25,10 @@ type Lockout struct {
 	Extend bool
 }
 
-func (l Lockout) spec() (counter.Spec, error) {
-	spec := counter.Spec{
-		Kind: &lockout, Max: l.Max, Per: micros(l.Per),
-		Args: [2]int64{micros(l.LockFor), flag(l.Extend)}, Restarts: l.Extend,
-	}
-	return spec, cmp.Or(
+func (l Lockout) describe(s *counter.Spec) error {
+	s.Kind, s.Max, s.Per = &lockout, l.Max, micros(l.Per)
+	s.Args, s.Restarts = [2]int64{micros(l.LockFor), flag(l.Extend)}, l.Extend
+	return cmp.Or(
 		checkCount("Lockout.Max", l.Max, maxLog),
 		checkSpan("Lockout.Per", l.Per),
 		checkSpan("Lockout.LockFor", l.LockFor),

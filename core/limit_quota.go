@@ -42,18 +42,18 @@ const (
 	monthMicros = 31 * dayMicros
 )
 
-func (q Quota) spec() (counter.Spec, error) {
-	spec := counter.Spec{Kind: &quota, Max: q.Max, Args: [2]int64{int64(max(q.StartDay, 1))}, Zone: cmp.Or(q.Zone, time.UTC)}
+func (q Quota) describe(s *counter.Spec) error {
 	switch {
 	case q.Per < Day || q.Per > Month:
-		return spec, errors.New("Quota.Per is not core.Day, core.Week or core.Month")
+		return errors.New("Quota.Per is not core.Day, core.Week or core.Month")
 	case q.StartDay < 0 || q.StartDay > 31:
-		return spec, fmt.Errorf("Quota.StartDay is %d, and must be from 1 to 31", q.StartDay)
+		return fmt.Errorf("Quota.StartDay is %d, and must be from 1 to 31", q.StartDay)
 	case q.StartDay != 0 && q.Per != Month:
-		return spec, errors.New("Quota.StartDay is set, but applies only to core.Month")
+		return errors.New("Quota.StartDay is set, but applies only to core.Month")
 	}
-	spec.Per = [...]int64{Day: dayMicros, Week: weekMicros, Month: monthMicros}[q.Per]
-	return spec, checkCount("Quota.Max", q.Max, maxCount)
+	s.Kind, s.Max, s.Args[0], s.Zone = &quota, q.Max, int64(max(q.StartDay, 1)), cmp.Or(q.Zone, time.UTC)
+	s.Per = [...]int64{Day: dayMicros, Week: weekMicros, Month: monthMicros}[q.Per]
+	return checkCount("Quota.Max", q.Max, maxCount)
 }
 
 // The state is a fixed window's.

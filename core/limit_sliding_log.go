@@ -20,9 +20,9 @@ type SlidingLog struct {
 	Per time.Duration
 }
 
-func (l SlidingLog) spec() (counter.Spec, error) {
-	return counter.Spec{Kind: &slidingLog, Max: l.Max, Per: micros(l.Per)},
-		cmp.Or(checkCount("SlidingLog.Max", l.Max, maxLog), checkSpan("SlidingLog.Per", l.Per))
+func (l SlidingLog) describe(s *counter.Spec) error {
+	s.Kind, s.Max, s.Per = &slidingLog, l.Max, micros(l.Per)
+	return cmp.Or(checkCount("SlidingLog.Max", l.Max, maxLog), checkSpan("SlidingLog.Per", l.Per))
 }
 
 var slidingLog = counter.Kind{

@@ -20,9 +20,9 @@ type SlidingWindow struct {
 	Per time.Duration
 }
 
-func (w SlidingWindow) spec() (counter.Spec, error) {
-	return counter.Spec{Kind: &slidingWindow, Max: w.Max, Per: micros(w.Per)},
-		cmp.Or(checkCount("SlidingWindow.Max", w.Max, maxCount), checkSpan("SlidingWindow.Per", w.Per))
+func (w SlidingWindow) describe(s *counter.Spec) error {
+	s.Kind, s.Max, s.Per = &slidingWindow, w.Max, micros(w.Per)
+	return cmp.Or(checkCount("SlidingWindow.Max", w.Max, maxCount), checkSpan("SlidingWindow.Per", w.Per))
 }
 
 // The state is the window's start in Time, its units in A, and those of the

@@ -28,17 +28,17 @@ const (
 	century = 3_155_760_000_000_000
 )
 
-func (b TokenBucket) spec() (counter.Spec, error) {
-	spec := counter.Spec{Kind: &tokenBucket, Max: cmp.Or(b.Burst, b.Rate), Per: micros(b.Per), Args: [2]int64{b.Rate}}
+func (b TokenBucket) describe(s *counter.Spec) error {
+	s.Kind, s.Max, s.Per, s.Args[0] = &tokenBucket, cmp.Or(b.Burst, b.Rate), micros(b.Per), b.Rate
 	err := cmp.Or(
 		checkCount("TokenBucket.Rate", b.Rate, maxCount),
 		checkSpan("TokenBucket.Per", b.Per),
-		checkCount("TokenBucket.Burst", spec.Max, maxCount),
+		checkCount("TokenBucket.Burst", s.Max, maxCount),
 	)
-	if err == nil && b.Rate > spec.Per*maxTokensPerMicrosecond {
+	if err == nil && b.Rate > s.Per*maxTokensPerMicrosecond {
 		err = fmt.Errorf("TokenBucket.Rate is %d per %v, and must be at most 10,000,000 a second", b.Rate, b.Per)
 	}
-	return spec, err
+	return err
 }
 
 var tokenBucket = counter.Kind{
@@ -54,12 +54,12 @@ type bucket struct {
 	rate, per int64
 }
 
-func refilled(s *counter.State, it *counter.Item, now int64) bucket {
-	b := bucket{time: max(s.Time, now), used: s.A, progress: s.B, rate: it.Args[0], per: it.Per}
+// load reads the bucket, and refills it up to now.
+func (b *bucket) load(s *counter.State, it *counter.Item, now int64) {
+	b.time, b.used, b.progress, b.rate, b.per = max(s.Time, now), s.A, s.B, it.Args[0], it.Per
 	if b.used > 0 {
 		b.add(mulDiv(b.time-s.Time, b.rate, b.per))
 	}
-	return b
 }
 
 func (b *bucket) add(tokens, part int64) {
@@ -89,7 +89,8 @@ func (b *bucket) save(s *counter.State, now int64) int64 {
 }
 
 func checkBucket(s *counter.State, it *counter.Item, now int64, _ counter.Op, charge bool) counter.Outcome {
-	b := refilled(s, it, now)
+	var b bucket
+	b.load(s, it, now)
 	if short := b.used + it.Cost - it.Max; short > 0 || !charge {
 		return counter.Outcome{Remaining: max(it.Max-b.used, 0), Reset: b.delay(b.used, now), Wait: b.delay(short, now)}
 	}
@@ -101,7 +102,8 @@ func checkBucket(s *counter.State, it *counter.Item, now int64, _ counter.Op, ch
 // The stamp is when the bucket would have been full again after the charge.
 // What has refilled by itself since is not given twice.
 func refundBucket(s *counter.State, it *counter.Item, now int64) {
-	b := refilled(s, it, now)
+	var b bucket
+	b.load(s, it, now)
 	left := it.Stamp - b.time
 	if b.used == 0 || left <= 0 {
 		return

@@ -5,7 +5,9 @@ import "github.com/weir/weir/core/internal/counter"
 // Unlimited always passes and asks no store: the top plan. Its result has Max 0.
 type Unlimited struct{ _ struct{} }
 
-//nolint:unparam // it implements Limit
-func (Unlimited) spec() (counter.Spec, error) { return counter.Spec{Kind: &unlimited}, nil }
+func (Unlimited) describe(s *counter.Spec) error {
+	s.Kind = &unlimited
+	return nil
+}
 
 var unlimited = counter.Kind{Quiet: true}

@@ -37,8 +37,8 @@ func (l *Limiter) issueReceipt(c *call, checks []Check, d *Decision) {
 		r.charges = make([]charge, len(checks))
 	}
 	for i := range c.charged.All() {
-		it := &c.items[i]
-		r.charges[i] = charge{it.Name, it.Key, checks[i].Limit, it.Cost, it.Stamp}
+		it, made := &c.items[i], &r.charges[i]
+		made.name, made.key, made.limit, made.cost, made.stamp = it.Name, it.Key, checks[i].Limit, it.Cost, it.Stamp
 		if it.Kind.Leases {
 			r.leases |= 1 << i
 		}

@@ -85,7 +85,7 @@ func (l *Limiter) forgetDenials(items []counter.Item, chosen counter.Set) {
 			l.denials.Invalidate(&items[i])
 		}
 		if l.redis != nil {
-			l.memory.Note(&counter.Item{ID: items[i].ID, Outcome: counter.Outcome{At: math.MaxInt64}})
+			l.memory.Note(&counter.Item{ID: items[i].ID, At: math.MaxInt64})
 		}
 	}
 }

@@ -87,12 +87,13 @@ type ipFinder struct {
 }
 
 func (f *ipFinder) key(r Request) (string, error) {
-	remote := r.HTTP.RemoteAddr
-	peer := parseAddr(remote)
-	client := peer
+	remote, lines := r.HTTP.RemoteAddr, r.HTTP.Header[f.header]
+	if host := dottedHost(remote); host != "" && len(lines) == 0 {
+		return host, nil
+	}
+	client := parseAddr(remote)
 	// A Unix socket's peer is unnamed, abstract or a path.
 	unix := remote == "" || remote[0] == '@' || remote[0] == '/'
-	lines := r.HTTP.Header[f.header]
 	switch {
 	case len(lines) == 0:
 	case f.trusted.contains(client) || unix && f.trusted.unix:
@@ -106,11 +107,24 @@ func (f *ipFinder) key(r Request) (string, error) {
 	if !client.IsValid() {
 		return localPeer, nil
 	}
-	// IPv4 has one dotted spelling, so the common case needs no new string.
-	if host, _, _ := strings.Cut(remote, ":"); client == peer && peer.Is4() && strings.Contains(host, ".") && host[0] != '[' {
-		return host, nil
-	}
 	return IPKey(client, f.ipv6Prefix), nil
+}
+
+// dottedHost returns the IPv4 host of a peer as net/http writes it, or else "".
+// That is already the key, so the commonest peer needs no parsing.
+func dottedHost(remote string) string {
+	dots := 0
+	for i := range len(remote) {
+		switch c := remote[i]; {
+		case c == ':' && dots == 3:
+			return remote[:i]
+		case c == '.':
+			dots++
+		case c < '0' || c > '9':
+			return ""
+		}
+	}
+	return ""
 }
 
 // behindProxies walks back from a trusted peer to the first hop that is not trusted.

@@ -122,10 +122,10 @@ func TestBadIPOptionsAreNamed(t *testing.T) {
 func TestAnUnconfiguredProxyIsLoggedOnce(t *testing.T) {
 	var log redistest.Log
 	f := keyfunc.IP()
-	keyOf(t, f, from("203.0.113.7:1", xff, "192.0.2.1").WithLogger(log.Logger()))
+	keyOf(t, f, logged(from("203.0.113.7:1", xff, "192.0.2.1"), &log))
 	assert.Equal(t, "lines for a public peer", len(log.Lines("")), 0)
 	for range 3 {
-		assert.Equal(t, "key", keyOf(t, f, from("10.0.0.1:1", xff, "192.0.2.1").WithLogger(log.Logger())), "10.0.0.1")
+		assert.Equal(t, "key", keyOf(t, f, logged(from("10.0.0.1:1", xff, "192.0.2.1"), &log)), "10.0.0.1")
 	}
 	assert.Equal(t, "lines", len(log.Lines("TrustedProxies")), 1)
 }

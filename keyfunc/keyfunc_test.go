@@ -21,6 +21,11 @@ func constant(key string) keyfunc.Func {
 	return func(keyfunc.Request) (string, error) { return key, nil }
 }
 
+func logged(r keyfunc.Request, log *redistest.Log) keyfunc.Request {
+	r.SetLogger(log.Logger())
+	return r
+}
+
 func TestHeaderAndQuery(t *testing.T) {
 	header := keyfunc.Header(" x-api-key")
 	assert.Equal(t, "header", keyOf(t, header, from("", "X-API-Key", "Ab ", "Ab ")), "Ab")
@@ -85,7 +90,7 @@ func TestRoute(t *testing.T) {
 		{"GET", "/u/1", "/u/:id", "GET /u/{id}"}, {"HEAD", "/u/2", "GET /u/{id}", "GET /u/{id}"},
 		{"post", "/u/1", "/u/:id", "POST /u/{id}"}, {"GET", "/a", "", "unmatched"}, {"BREW", "/b", "", "unmatched"},
 	} {
-		assert.Equal(t, c[1], keyOf(t, route, routed(c[0], c[1], c[2]).WithLogger(log.Logger())), c[3])
+		assert.Equal(t, c[1], keyOf(t, route, logged(routed(c[0], c[1], c[2]), &log)), c[3])
 	}
 	assert.Equal(t, "advice", len(log.Lines("Options.Route")), 1)
 

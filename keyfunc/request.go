@@ -35,8 +35,8 @@ type Router interface {
 //
 // route is a template as ServeMux, gin, echo or chi spells it. AnyMethod is set if
 // it is r.Pattern and names no method.
-func NewRequest(r *http.Request, route string, from Router) Request {
-	req := Request{HTTP: r, from: from}
+func NewRequest(r *http.Request, route string, from Router) (req Request) {
+	req.HTTP, req.from = r, from
 	if slash := strings.IndexByte(route, '/'); slash >= 0 {
 		req.AnyMethod = route == r.Pattern && !strings.ContainsAny(route[:slash], " \t")
 		req.Route = canonicalRoute(route[slash:])
@@ -69,11 +69,8 @@ func (r Request) Param(name string) string {
 	return paramByTemplate(r.Route, r.HTTP.URL.EscapedPath(), name)
 }
 
-// WithLogger returns a copy whose key functions give their advice on set-up to
-// log instead of slog.Default(). Middleware passes the limiter's logger.
-func (r Request) WithLogger(log *slog.Logger) Request {
-	r.log = log
-	return r
-}
+// SetLogger makes key functions give their advice on set-up to log instead of
+// slog.Default(). Middleware passes the limiter's logger.
+func (r *Request) SetLogger(log *slog.Logger) { r.log = log }
 
 func (r Request) advise(message string) { cmp.Or(r.log, slog.Default()).Warn(message) }

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir/core"
+	"github.com/weir/weir/core/internal/clock"
 	"github.com/weir/weir/core/internal/counter"
 	"github.com/weir/weir/keyfunc"
 )
@@ -74,7 +75,7 @@ func New(limiter *core.Limiter, opts Options) (*Gate, error) {
 // Admit decides a request and sets its headers. Unless the verdict has a Status,
 // the caller runs the handler and then, whatever happens, calls [Verdict.Finish].
 func (g *Gate) Admit(req keyfunc.Request, header http.Header) (v Verdict) {
-	req = req.WithLogger(g.limiter.Logger())
+	req.SetLogger(g.limiter.Logger())
 	if g.skip != nil && g.skip(req) {
 		return Verdict{}
 	}
@@ -104,10 +105,12 @@ func (g *Gate) Admit(req keyfunc.Request, header http.Header) (v Verdict) {
 		return v
 	}
 
+	// Counted from the answer instead, a window that ends at :00 would round up to :01.
+	asked := clock.Now()
 	if err := g.allow(ctx, checks, after != nil && after.holdsSlots, &v.Decision); err != nil {
 		return g.refuse(ctx, header, v.Decision, err)
 	}
-	g.headers.set(header, &v.Decision, checks)
+	g.headers.set(header, &v.Decision, checks, asked)
 	if !v.Decision.Allowed {
 		return deny(header, v.Decision)
 	}

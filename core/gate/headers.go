@@ -32,12 +32,13 @@ func (h Headers) withDefault() (Headers, error) {
 	return cmp.Or(h, XRateLimit), nil
 }
 
-func (h Headers) set(header http.Header, d *core.Decision, checks []core.Check) {
+// set writes the headers of a decision that was asked for at a time, in microseconds.
+func (h Headers) set(header http.Header, d *core.Decision, checks []core.Check, asked int64) {
 	if d.Allowed && d.Max == 0 {
 		return
 	}
 	if h&XRateLimit != 0 {
-		setXRateLimit(header, &d.Result)
+		setXRateLimit(header, &d.Result, asked)
 	}
 	if h&IETFDraft10 != 0 {
 		setDraft10(header, d, checks)
@@ -51,8 +52,8 @@ const (
 	resetHeader     = "X-Ratelimit-Reset"
 )
 
-func setXRateLimit(header http.Header, r *core.Result) {
-	reset := wholeSeconds(time.Duration(time.Now().UnixNano()) + r.ResetAfter)
+func setXRateLimit(header http.Header, r *core.Result, asked int64) {
+	reset := wholeSeconds(time.Duration(asked)*time.Microsecond + r.ResetAfter)
 	if outer := header[remainingHeader]; len(outer) > 0 && outerIsStricter(r, reset, outer[0], header.Get(resetHeader)) {
 		return
 	}

@@ -1,6 +1,7 @@
 package gate_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"testing"
@@ -54,6 +55,18 @@ func TestDraft10Policies(t *testing.T) {
 		assert.Equal(t, "policy", structured(t, header, "RateLimit-Policy"), `"all";q=100;w=3600, `+policy)
 		assert.Equal(t, "headers", len(header), 2)
 	}
+}
+
+func TestAnAlignedWindowResetsOnItsBoundaryHoweverLongTheAnswerTakes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reset := fmt.Sprint(time.Now().Unix() + 60)
+		limiter, err := core.NewLocal(core.Options{Observe: func(context.Context, core.Event) { time.Sleep(time.Millisecond) }})
+		assert.OK(t, err)
+		g := newGate(t, limiter, gate.XRateLimit, rule("api", core.FixedWindow{Max: 2, Per: time.Minute}))
+		for range 3 {
+			assert.Equal(t, "reset", through(g).Get("X-RateLimit-Reset"), reset)
+		}
+	})
 }
 
 func TestHeadersOverTime(t *testing.T) {

@@ -69,9 +69,12 @@ type Item struct {
 	Cost   int64
 	Shadow bool
 	Outcome
+	// At is Redis's time, if Redis answered.
+	At int64
 }
 
-// Outcome is a store's answer for one item.
+// Outcome is a store's answer for one item. Four fields are the most that the
+// compiler keeps in registers.
 type Outcome struct {
 	Remaining int64
 	Reset     int64
@@ -79,8 +82,6 @@ type Outcome struct {
 	// Stamp identifies a charge to Refund and Hold. The limiter chooses a
 	// lease's before asking; the store chooses any other.
 	Stamp int64
-	// At is Redis's time, if Redis answered.
-	At int64
 }
 
 // Judge sets the item's outcome from its type's Check. A stamp outlasts a look.
@@ -102,11 +103,10 @@ var seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 
 // Identify sets the item's ID from its Name, its Key, and its limit's type and period.
 func (it *Item) Identify() {
-	rule := uint64(it.Per)<<8 | uint64(it.Kind.Code)
-	for i, seed := range seeds {
-		// The odd factors keep Name and Key from cancelling or changing places.
-		it.ID[i] = maphash.String(seed, it.Key) + maphash.String(seed, it.Name)*0x9e3779b97f4a7c15 + rule*0xc2b2ae3d27d4eb4f
-	}
+	// Clients choose only the Key, so 64 bits tell the rest apart. The odd factors
+	// keep Name and Key from cancelling or changing places.
+	rule := maphash.String(seeds[0], it.Name)*0x9e3779b97f4a7c15 + (uint64(it.Per)<<8|uint64(it.Kind.Code))*0xc2b2ae3d27d4eb4f
+	it.ID[0], it.ID[1] = maphash.String(seeds[0], it.Key)+rule, maphash.String(seeds[1], it.Key)+rule
 }
 
 // MaxItems is the most items in one call, and the width of a Set.

@@ -4,8 +4,8 @@ package memory
 
 import (
 	"math/bits"
-	"time"
 
+	"github.com/weir/weir/core/internal/clock"
 	"github.com/weir/weir/core/internal/counter"
 )
 
@@ -17,15 +17,15 @@ const (
 
 // Store holds a bounded number of counters.
 type Store struct {
-	// Now is the clock. Tests replace it, to step it back.
-	Now    func() time.Time
+	// Now is the clock, in microseconds. Tests replace it, to step it back.
+	Now    func() int64
 	shards []shard
 }
 
 // New returns a store for at most capacity counters.
 func New(capacity int) *Store {
 	count := min(max(capacity/minShardSize, 1), maxShards)
-	s := &Store{Now: time.Now, shards: make([]shard, count)}
+	s := &Store{Now: clock.Now, shards: make([]shard, count)}
 	for i := range s.shards {
 		s.shards[i].init((capacity + i) / count)
 	}
@@ -46,7 +46,7 @@ func (s *Store) lock(items []counter.Item, chosen counter.Set) (mask uint64, now
 	for rest := mask; rest != 0; rest &= rest - 1 {
 		s.shards[bits.TrailingZeros64(rest)].mu.Lock()
 	}
-	return mask, s.Now().UnixMicro()
+	return mask, s.Now()
 }
 
 func (s *Store) unlock(mask uint64) {
@@ -101,11 +101,11 @@ func (s *Store) Note(it *counter.Item) {
 	if it.Wait == 0 {
 		if e != nil && it.At > e.denial.at {
 			e.denial = denial{}
-			sh.dropIfLapsed(e, s.Now().UnixMicro())
+			sh.dropIfLapsed(e, s.Now())
 		}
 		return
 	}
-	now := s.Now().UnixMicro()
+	now := s.Now()
 	if e == nil {
 		e = sh.insert(it.ID, now)
 	}
@@ -124,7 +124,7 @@ func (s *Store) Recall(it *counter.Item) bool {
 	if e == nil {
 		return false
 	}
-	now, d := s.Now().UnixMicro(), e.denial
+	now, d := s.Now(), e.denial
 	if d.until <= now || it.Max > 0 && it.Cost <= d.remaining || it.Max > d.max {
 		return false
 	}

@@ -90,7 +90,7 @@ func (s *Store) Do(ctx context.Context, op counter.Op, items []counter.Item, cho
 		}
 		next := 0
 		for i := range members.All() {
-			items[i].Outcome = c.items[next].Outcome
+			items[i].Outcome, items[i].At = c.items[next].Outcome, c.items[next].At
 			next++
 		}
 		if op == counter.Allow {
