@@ -42,8 +42,10 @@ const (
 type contender struct {
 	name  string
 	role  role
-	setUp func(b *bench, rdb redis.UniversalClient, p policy) (d decide, done func())
+	setUp setUp
 }
+
+type setUp func(b *bench, rdb redis.UniversalClient, p policy) (d decide, done func())
 
 var (
 	baselines = []contender{{"ulule/limiter", baseline, newUlule}, {"redis_rate", baseline, newRedisRate}}
@@ -155,12 +157,33 @@ func newIncr(_ *bench, rdb redis.UniversalClient, p policy) (decide, func()) {
 	})
 }
 
-func autoPipelined(setUp func(*bench, redis.UniversalClient, policy) (decide, func())) func(*bench, redis.UniversalClient, policy) (decide, func()) {
+func autoPipelined(peer setUp) setUp {
 	return func(b *bench, rdb redis.UniversalClient, p policy) (decide, func()) {
 		pipelined, err := rdb.AutoPipeline()
 		if err != nil {
 			b.must(fmt.Errorf("AutoPipeline: %w", err))
 		}
-		return setUp(b, pipelined, p)
+		return peer(b, pipelined, p)
+	}
+}
+
+// handedOff runs one caller's calls on a second goroutine, which is the least that
+// it takes to stop waiting for go-redis on time.
+func handedOff(peer setUp) setUp {
+	return func(b *bench, rdb redis.UniversalClient, p policy) (decide, func()) {
+		direct, done := peer(b, rdb, p)
+		jobs, finished := make(chan func(), 1), make(chan struct{}, 1)
+		go func() {
+			for job := range jobs {
+				job()
+				finished <- struct{}{}
+			}
+			done()
+		}()
+		return func(ctx context.Context, key string) (allowed bool, err error) {
+			jobs <- func() { allowed, err = direct(ctx, key) }
+			<-finished
+			return allowed, err
+		}, func() { close(jobs) }
 	}
 }

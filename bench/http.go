@@ -33,7 +33,7 @@ func byIP(limit core.Limit) []nethttp.Rule {
 	return []nethttp.Rule{{Name: "api", Key: keyfunc.IP(), Limit: limit}}
 }
 
-func throughGin(b *bench) {
+func (b *bench) throughGin(connections int, g goal) {
 	gin.SetMode(gin.ReleaseMode)
 	rdb := redis.NewClient(&redis.Options{Addr: b.server.Addr})
 	defer func() { _ = rdb.Close() }()
@@ -60,12 +60,10 @@ func throughGin(b *bench) {
 	if *profile != "" {
 		entries = entries[2:]
 	}
-	g := faster(1.5)
-	g.text = "1.5x the requests a second of ulule/limiter's gin middleware"
 	b.print(g, entries, b.alternate(entries, func(e entry) (figures, error) {
 		engine := gin.New()
 		engine.GET("/", middleware[e.name], func(c *gin.Context) { c.String(http.StatusOK, "hello") })
-		f, err := b.wrk(engine)
+		f, err := b.wrk(engine, connections)
 		if degraded.Swap(false) {
 			err = errDegraded
 		}
@@ -74,13 +72,13 @@ func throughGin(b *bench) {
 }
 
 // wrk serves a handler on loopback for one turn.
-func (b *bench) wrk(handler http.Handler) (figures, error) {
+func (b *bench) wrk(handler http.Handler, connections int) (figures, error) {
 	server := httptest.NewServer(handler)
 	defer server.Close()
 	servers := b.direct(load{}).servers
 	cpu := redisCPU(servers)
 	seconds := max(int(2**span/time.Second), 1)
-	output, err := exec.Command("wrk", "-t1", "-c256", fmt.Sprintf("-d%ds", seconds), "--latency", server.URL).Output()
+	output, err := exec.Command("wrk", "-t1", fmt.Sprint("-c", connections), fmt.Sprintf("-d%ds", seconds), "--latency", server.URL).Output()
 	if err != nil || bytes.Contains(output, []byte("Non-2xx")) || bytes.Contains(output, []byte("Socket errors")) {
 		return figures{}, fmt.Errorf("wrk failed (%w):\n%s", err, output)
 	}

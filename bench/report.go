@@ -57,7 +57,7 @@ func (b *bench) print(g goal, entries []entry, results []figures) {
 	fmt.Println("| | a second | p50 µs | p99 µs | Redis CPU µs | ratio | target |\n|---|--:|--:|--:|--:|--:|---|")
 	for i, e := range entries {
 		f, verdict := results[i], ""
-		if e.role == targeted {
+		if e.role == targeted && g.met != nil {
 			verdict = b.verdict(g.met(f, p))
 		}
 		fmt.Printf("| %s | %s | %s | %s | %.1f | %.2fx | %s |\n",

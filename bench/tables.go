@@ -46,13 +46,24 @@ var tables = []struct {
 		}
 	}},
 	{"One caller", func(b *bench) {
-		b.compare(b.direct(load{callers: 1, keys: 10_000, policy: roomy}), asQuick, baselines, mainTypes, otherTypes)
+		floor := []contender{{"redis_rate, on another goroutine", shown, handedOff(newRedisRate)}}
+		b.compare(b.direct(load{callers: 1, keys: 10_000, policy: roomy}), asQuick, baselines, floor, mainTypes, otherTypes)
 	}},
 	{"8 callers, through a proxy that adds 1 ms", func(b *bench) {
 		proxy := redistest.StartProxy(b, b.server.Addr, time.Millisecond)
 		b.compare(load{callers: 8, keys: 10_000, policy: roomy}.on(b.server, proxy.Addr), asQuick, baselines, mainTypes)
 	}},
-	{"wrk through gin, 256 connections", throughGin},
+	{"wrk through gin, 256 connections", func(b *bench) {
+		g := faster(1.5)
+		g.text = "1.5x the requests a second of ulule/limiter's gin middleware"
+		b.throughGin(256, g)
+	}},
+	{"wrk through gin, one connection", func(b *bench) {
+		b.throughGin(1, goal{
+			text:  "none; the ratio is p50 against ulule/limiter's",
+			ratio: func(f figures, p peers) float64 { return f.p50 / p.fastest.p50 },
+		})
+	}},
 	{"nethttp in process", inProcess},
 	{"Redis memory", memory},
 	{"Growth", growth},
