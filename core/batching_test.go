@@ -76,7 +76,10 @@ func TestAForeignValueSpoilsNoDecision(t *testing.T) {
 			checks = append(checks, named(name, limit))
 		}
 		r.try(checks...)
-		for _, spoil := range [][]any{{"set", "", "some other program's text"}, {"hset", "", "a", "b"}, {"rpush", "", "junk"}, {"zadd", "", 1, "junk"}} {
+		for _, spoil := range [][]any{
+			{"set", "", "some other program's text"}, {"set", "", "\n\x0bhello world"},
+			{"hset", "", "a", "b"}, {"rpush", "", "junk"}, {"zadd", "", 1, "junk"},
+		} {
 			for _, key := range allKeys(t, r.Client) {
 				spoil[1] = key
 				assert.OK(t, r.Client.Del(ctx, key).Err())

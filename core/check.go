@@ -3,7 +3,6 @@ package core
 import (
 	"errors"
 	"fmt"
-	"reflect"
 
 	"github.com/weir/weir/core/internal/counter"
 )
@@ -53,8 +52,8 @@ func (c *Check) fill(it *counter.Item) error {
 		err = errors.New("its Key is empty")
 	case c.Limit == nil:
 		err = errors.New("its Limit is nil")
-	case reflect.TypeOf(c.Limit).Kind() == reflect.Pointer:
-		err = errors.New("its Limit is a pointer: pass the struct by value")
+	case !isPlain(c.Limit):
+		err = fmt.Errorf("its Limit is a %T: pass the limit itself, not a pointer to it or a struct that embeds it", c.Limit)
 	case c.Cost < 0:
 		err = fmt.Errorf("its Cost is %d, and must not be negative", c.Cost)
 	case !c.OnOutage.valid():

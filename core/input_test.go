@@ -49,6 +49,7 @@ func TestBadChecksAreNamedAndChargeNothing(t *testing.T) {
 		"InFlight.Lease":    check(core.InFlight{Max: 1, Lease: -sec}),
 		"Limit is nil":      check(nil),
 		"pointer":           check((*core.Quota)(nil)),
+		"embeds":            check(struct{ core.Limit }{}),
 		"Key is empty":      keyed(check(hourly), ""),
 		"Cost":              costing(check(hourly), -1),
 		"Name must be 1":    named("rule\r\nSet-Cookie: x", hourly),

@@ -18,6 +18,16 @@ type Limit interface {
 	describe(*counter.Spec) error
 }
 
+// isPlain tells the limit types from pointers to them and structs that embed them,
+// which have the method too, but may be nil and would escape type switches.
+func isPlain(limit Limit) bool {
+	switch limit.(type) {
+	case FixedWindow, SlidingLog, SlidingWindow, TokenBucket, Lockout, Quota, InFlight, Blocklist, Unlimited:
+		return true
+	}
+	return false
+}
+
 const (
 	maxCount  = 1_000_000_000_000
 	maxLog    = 100_000

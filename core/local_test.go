@@ -140,3 +140,18 @@ func TestSpentOneOffKeysDoNotFreeALock(t *testing.T) {
 	}
 	assert.Equal(t, "freed", allow(t, l, locked).Allowed, false)
 }
+
+func TestAStoreFullOfSpentCountersOrLocksStillLimitsNewClients(t *testing.T) {
+	for _, filler := range []string{"FromFirstHit", "Lockout"} {
+		l, passed := newLocal(t, core.Options{MaxLocalKeys: 1000}), 0
+		for i := range 2000 {
+			allow(t, l, keyed(named("filler", counting(1)[filler]), strconv.Itoa(i)))
+		}
+		for i := range 50 * 20 {
+			if allow(t, l, keyed(check(hourly), strconv.Itoa(i%50))).Allowed {
+				passed++
+			}
+		}
+		assert.Equal(t, "passed, of 50 clients in turn after "+filler, passed, 50*5)
+	}
+}

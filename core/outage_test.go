@@ -3,12 +3,14 @@ package core_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"runtime"
 	"testing"
 	"time"
 
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/redistest"
 )
 
 var impatient = core.Options{Timeout: 100 * ms}
@@ -136,6 +138,51 @@ func TestOtherCallsReturnTheOutage(t *testing.T) {
 		g.refund(inRedis)
 		assert.Equal(t, "left after the refund that was never sent", g.left(c), 5)
 	})
+}
+
+func TestALateReplyIsGivenBackThoughTheBreakerIsOpen(t *testing.T) {
+	onGatedRedis(t, impatient, func(t *testing.T, g *gated) {
+		slot, left := check(core.InFlight{Max: 1}), named("left", hourly)
+		ctx, cancel := context.WithCancel(t.Context())
+		g.shut()
+		g.launch(t.Context(), slot)
+		g.launch(ctx, left)
+		cancel()
+		g.locally(3, named("filler", hourly))
+		g.open()
+		time.Sleep(2 * sec)
+		assert.Equal(t, "the slot of a caller that timed out", g.left(slot), 1)
+		assert.Equal(t, "the count of a caller that cancelled", g.left(left), 5)
+	})
+}
+
+func TestWaitAsksAgainWhenRedisIsBack(t *testing.T) {
+	onGatedRedis(t, core.Options{Timeout: 100 * ms, Instances: 5}, func(t *testing.T, g *gated) {
+		g.hang()
+		assert.Equal(t, "the local share", g.locally(2, check(hourly)), 1)
+		start := time.Now()
+		time.AfterFunc(sec, g.open)
+		d, err := g.Wait(t.Context(), check(hourly))
+		assert.OK(t, err)
+		assert.Equal(t, "passed in Redis, soon", !d.Degraded && time.Since(start) < 3*sec, true)
+	})
+}
+
+type writerFunc func()
+
+func (f writerFunc) Write(line []byte) (int, error) {
+	f()
+	return len(line), nil
+}
+
+func TestALogHandlerMayUseTheLimiter(t *testing.T) {
+	server := redistest.Start(t)
+	server.Do("config", "set", "maxmemory", 1)
+	var l *core.Limiter
+	var nested core.Decision
+	logger := slog.New(slog.NewTextHandler(writerFunc(func() { nested, _ = l.Allow(t.Context(), check(hourly)) }), nil))
+	l = newLimiter(t, server.Client(), core.Options{Logger: logger})
+	assert.Equal(t, "both are degraded", allow(t, l, check(hourly)).Degraded && nested.Degraded, true)
 }
 
 func TestCloseAnswersWaitingCallers(t *testing.T) {

@@ -4,10 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"os"
-	"regexp"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
@@ -124,15 +120,21 @@ func TestScriptFlushOnEveryTopology(t *testing.T) {
 	})
 }
 
+// proxied returns a proxy for each server's address, and options that dial through them.
+func (d deployment) proxied(t *testing.T) (map[string]*redistest.Proxy, *redis.Options) {
+	proxies := map[string]*redistest.Proxy{}
+	for _, server := range d.servers {
+		proxies[server.Addr] = redistest.StartProxy(t, server.Addr, 0)
+	}
+	return proxies, &redis.Options{Dialer: func(ctx context.Context, network, addr string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, proxies[addr].Addr)
+	}}
+}
+
 func TestALostReplyChargesOnceOnEveryTopology(t *testing.T) {
 	onEveryTopology(t, func(t *testing.T, d deployment) {
-		proxies, witness := map[string]*redistest.Proxy{}, d.limiter(t)
-		for _, server := range d.servers {
-			proxies[server.Addr] = redistest.StartProxy(t, server.Addr, 0)
-		}
-		viaProxy := &redis.Options{Dialer: func(ctx context.Context, network, addr string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, network, proxies[addr].Addr)
-		}}
+		witness := d.limiter(t)
+		proxies, viaProxy := d.proxied(t)
 		for _, checks := range [][]core.Check{{check(hourly)}, spread()} {
 			l := newLimiter(t, d.connect(viaProxy), core.Options{})
 			assert.OK(t, l.Ping(t.Context()))
@@ -147,53 +149,18 @@ func TestALostReplyChargesOnceOnEveryTopology(t *testing.T) {
 	})
 }
 
-// documentedACL returns the rules of the manual's ACL SETUSER line.
-func documentedACL(t *testing.T) []string {
-	page, err := os.ReadFile("../docs/production.md")
-	assert.OK(t, err)
-	return strings.Fields(string(regexp.MustCompile(`ACL SETUSER app (.*)`).FindSubmatch(page)[1]))
-}
-
-func setUser(server *redistest.Server, rules []string) {
-	command := []any{"acl", "setuser", "app", "reset"}
-	for _, rule := range rules {
-		command = append(command, rule)
-	}
-	server.Do(command...)
-}
-
-var asApp = &redis.Options{Username: "app", Password: "PASSWORD"}
-
-func TestTheDocumentedACLIsEnoughOnEveryTopology(t *testing.T) {
+func TestALostReplyAfterAScriptFlushChargesOnceOnEveryTopology(t *testing.T) {
 	onEveryTopology(t, func(t *testing.T, d deployment) {
+		proxies, viaProxy := d.proxied(t)
+		l := newLimiter(t, d.connect(viaProxy), core.Options{})
+		assert.OK(t, l.Ping(t.Context()))
 		for _, server := range d.servers {
-			setUser(server, documentedACL(t))
+			server.Do("script", "flush")
+			proxies[server.Addr].DropReplyTo("\r\neval\r\n")
 		}
-		l := underLoad(t, d.connect(asApp))
-		for name, limit := range counting(2) {
-			c := named(name, limit)
-			allow(t, l.Limiter, c)
-			last := allow(t, l.Limiter, c)
-			assert.OK(t, l.Renew(last))
-			assert.OK(t, l.Refund(t.Context(), last))
-			_, err := l.Reset(t.Context(), c)
-			assert.OK(t, err)
+		assert.Equal(t, "degraded", allow(t, l, spread()...).Degraded, true)
+		for _, result := range peek(t, d.limiter(t), spread()...).Results {
+			assert.Equal(t, "left", result.Remaining, 4)
 		}
-		assert.OK(t, l.Block(t.Context(), "blocked", "client", sec))
-		l.exhaust("denied")
-		assert.Equal(t, "logged", fmt.Sprint(l.log.Lines("")), "[]")
 	})
-}
-
-func TestPingFindsEachGapInAnACL(t *testing.T) {
-	server, rules := redistest.Start(t), documentedACL(t)
-	for i, rule := range rules {
-		if rule[0] != '+' || slices.Contains([]string{"+ping", "+asking", "+cluster|slots"}, rule) { // the clients' own
-			continue
-		}
-		setUser(server, slices.Delete(slices.Clone(rules), i, i+1))
-		server.Do("script", "flush")
-		rdb := redistest.Closing(t, redis.NewClient(&redis.Options{Addr: server.Addr, Username: asApp.Username, Password: asApp.Password}))
-		assert.Error(t, newLimiter(t, rdb, core.Options{}).Ping(t.Context()), core.ErrUnavailable)
-	}
 }

@@ -7,8 +7,12 @@ import (
 	"time"
 )
 
-// slotPoll is how often Wait asks for an InFlight slot, whose RetryAfter is a guess.
-const slotPoll = 50 * time.Millisecond
+const (
+	// slotPoll is how often Wait asks for an InFlight slot, whose RetryAfter is a guess.
+	slotPoll = 50 * time.Millisecond
+	// outagePoll is how often it asks in an outage, since Redis may have room when it is back.
+	outagePoll = 500 * time.Millisecond
+)
 
 // Wait blocks until Allow passes the checks. Waiters pass in no set order.
 //
@@ -40,8 +44,12 @@ func (l *Limiter) Wait(ctx context.Context, checks ...Check) (Decision, error) {
 		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < certain {
 			return d, fmt.Errorf("weir: check %q needs a wait of %v: %w", d.Name, certain, context.DeadlineExceeded)
 		}
+		pause := max(certain, min(d.RetryAfter, slotPoll))
+		if d.Degraded {
+			pause = min(pause, outagePoll)
+		}
 		select {
-		case <-time.After(max(certain, min(d.RetryAfter, slotPoll))):
+		case <-time.After(pause):
 		case <-ctx.Done():
 			return d, ctx.Err()
 		case <-l.closing:

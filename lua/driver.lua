@@ -18,14 +18,18 @@ local now = clock[1] * 1000000 + clock[2]
 local reply = {now, -1, 0, 0, 0}
 
 if op == 'ping' then
-  -- Every command that the script uses, so that a short ACL shows up here.
+  -- The commands for records, for lists if x is 1 and for sorted sets if y is, so
+  -- that a short ACL shows up here.
   local key = keys[1]
-  call('SETEX', key, '1', ''); call('SETRANGE', key, '0', ''); call('MGET', key)
-  call('EXPIRE', key, '1'); call('DEL', key)
-  call('LLEN', key); call('LINDEX', key, '0'); call('LTRIM', key, '0', '0'); call('LREM', key, '0', '')
-  call('RPUSH', key, ''); call('DEL', key)
-  call('ZSCORE', key, ''); call('ZRANGE', key, '0', '0'); call('ZREM', key, '')
-  call('ZREMRANGEBYSCORE', key, '0', '0'); call('ZADD', key, '0', ''); call('DEL', key)
+  call('SETEX', key, '1', ''); call('SETRANGE', key, '0', ''); call('MGET', key); call('DEL', key)
+  if args[7] == '1' then
+    call('LLEN', key); call('LINDEX', key, '0'); call('LTRIM', key, '0', '0'); call('LREM', key, '0', '')
+    call('EXPIRE', key, '1'); call('RPUSH', key, ''); call('DEL', key)
+  end
+  if args[8] == '1' then
+    call('ZSCORE', key, ''); call('ZRANGE', key, '0', '0'); call('ZREM', key, ''); call('ZREMRANGEBYSCORE', key, '0', '0')
+    call('EXPIRE', key, '1'); call('ZADD', key, '0', ''); call('DEL', key)
+  end
   return reply
 end
 

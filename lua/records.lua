@@ -12,8 +12,12 @@ local function decode(value)
   end
   local a = n1 * 64 + (n2 - n2 % 4) / 4
   local b = ((n2 % 4 * 256 + n3) * 256 + n4) * 256 + n5
-  if more and #value < 28 then
-    local high = tonumber(string.match(value, '^%d+$', 13) or '0')
+  if more then
+    local digits = #value < 28 and string.match(value, '^%d+$', 13)
+    if not digits then
+      return 0, 0, 0
+    end
+    local high = tonumber(digits)
     a, b = a + (high - high % 2^20) / 2^6, b + high % 2^20 * 2^26
   end
   return (((((t1 * 256 + t2) * 256 + t3) * 256 + t4) * 256 + t5) * 256 + t6) * 256 + t7, a, b

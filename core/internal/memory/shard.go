@@ -16,6 +16,10 @@ const (
 	tiers
 )
 
+// Each tier may keep one part in reservedShare of a shard. Without that, in a shard
+// full of spent counters new ones would evict each other, and never be spent.
+const reservedShare = 16
+
 func tierOf(it *counter.Item) tier {
 	switch exhausted := it.Wait > 0 || it.Remaining == 0; {
 	case it.Kind.Leases && it.Reset > 0, it.Kind.Locks && exhausted:
@@ -31,7 +35,8 @@ type denial struct{ at, until, full, remaining, max int64 }
 
 type entry struct {
 	id           counter.ID
-	older, newer *entry
+	older, newer *entry // nil until it is ranked
+	tier         tier
 	state        counter.State
 	denial       denial
 }
@@ -42,6 +47,7 @@ type shard struct {
 	entries  map[counter.ID]*entry
 	// Each tier is a ring through its head: head.newer is the least recently used.
 	heads [tiers]entry
+	sizes [tiers]int
 	// scratch stands in for a counter that has no entry, so that a look costs no memory.
 	scratch counter.State
 }
@@ -95,12 +101,11 @@ func (sh *shard) insert(id counter.ID, now int64) *entry {
 		}
 	}
 	for t := ordinary; len(sh.entries) >= sh.capacity; t++ {
-		if head := &sh.heads[t]; head.newer != head {
-			sh.drop(head.newer)
+		if sh.sizes[t] > sh.capacity/reservedShare {
+			sh.drop(sh.heads[t].newer)
 		}
 	}
 	e := &entry{id: id}
-	e.older, e.newer = e, e
 	sh.entries[id] = e
 	return e
 }
@@ -108,9 +113,10 @@ func (sh *shard) insert(id counter.ID, now int64) *entry {
 // rank makes e the most recently used of a tier.
 func (sh *shard) rank(e *entry, t tier) {
 	head := &sh.heads[t]
-	e.unlink()
-	e.older, e.newer = head.older, head
+	sh.unlink(e)
+	e.older, e.newer, e.tier = head.older, head, t
 	e.older.newer, head.older = e, e
+	sh.sizes[t]++
 }
 
 func (sh *shard) dropIfLapsed(e *entry, now int64) bool {
@@ -122,10 +128,13 @@ func (sh *shard) dropIfLapsed(e *entry, now int64) bool {
 }
 
 func (sh *shard) drop(e *entry) {
-	e.unlink()
+	sh.unlink(e)
 	delete(sh.entries, e.id)
 }
 
-func (e *entry) unlink() {
-	e.older.newer, e.newer.older = e.newer, e.older
+func (sh *shard) unlink(e *entry) {
+	if e.older != nil {
+		e.older.newer, e.newer.older = e.newer, e.older
+		sh.sizes[e.tier]--
+	}
 }

@@ -4,8 +4,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/weir/weir/core/internal/counter"
 )
 
 const (
@@ -27,13 +25,39 @@ type breaker struct {
 	failures int // in this outage; zero if there is none
 	probing  bool
 	slot     tag // where the last failure was, and so where to probe
+	suspects commands
 	started  time.Duration
 	minute   time.Duration
 	outages  int // that started in that minute
 }
 
-// fail records a round trip that failed.
+// suspect makes probes try the commands that these failed calls need, so that a
+// short ACL is one outage. Trying every command would never end an outage under
+// an ACL that is enough for the limits in use.
+func (b *breaker) suspect(calls []*call) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, c := range calls {
+		for i := range c.items {
+			if kind := c.items[i].Kind; kind.Logs {
+				b.suspects.lists = 1
+			} else if kind.Leases {
+				b.suspects.sortedSets = 1
+			}
+		}
+	}
+}
+
+// fail records a round trip that failed. It logs outside the lock, since a log
+// handler may itself use the limiter.
 func (n *node) fail(cause error, slot tag) {
+	if n.countFailure(cause, slot) {
+		n.store.log.Warn("weir: Redis is unavailable; the outage policy applies", "node", n.addr, "cause", cause)
+	}
+}
+
+// countFailure reports whether the failure starts an outage that should be logged.
+func (n *node) countFailure(cause error, slot tag) bool {
 	s, b := n.store, &n.breaker
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -41,40 +65,39 @@ func (n *node) fail(cause error, slot tag) {
 	b.slot = slot
 
 	n.mu.Lock()
-	closed := n.closed
 	if b.failures >= failuresToOpen {
 		b.open.Store(&cause)
 		s.topology.lastDown.Store(n)
-		n.failQueued(cause, func(c *call) bool { return c.op != counter.Ping })
+		n.failQueued(cause, func(c *call) bool { return !c.insists })
 	}
-	if !b.probing && !closed {
+	if !b.probing && !n.closed {
 		b.probing = true
 		s.goroutines.Go(n.probe)
 	}
 	n.mu.Unlock()
 
 	if b.failures > 1 || s.alive.Err() != nil {
-		return
+		return false
 	}
 	b.started = s.clock()
 	if minute := b.started.Truncate(time.Minute); minute != b.minute {
 		b.minute, b.outages = minute, 0
 	}
-	if b.outages++; b.outages <= outagesLoggedPerMinute {
-		s.log.Warn("weir: Redis is unavailable; the outage policy applies", "node", n.addr, "cause", cause)
-	}
+	b.outages++
+	return b.outages <= outagesLoggedPerMinute
 }
 
 // recover ends the outage, if there is one.
 func (n *node) recover() {
 	b := &n.breaker
 	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.failures > 0 && b.outages <= outagesLoggedPerMinute {
-		n.store.log.Info("weir: Redis is back", "node", n.addr, "after", (n.store.clock() - b.started).Round(time.Millisecond))
-	}
-	b.failures = 0
+	logged, lasted := b.failures > 0 && b.outages <= outagesLoggedPerMinute, n.store.clock()-b.started
+	b.failures, b.suspects = 0, commands{}
 	b.open.Store(nil)
+	b.mu.Unlock()
+	if logged {
+		n.store.log.Info("weir: Redis is back", "node", n.addr, "after", lasted.Round(time.Millisecond))
+	}
 }
 
 // probe pings the node until its outage is over.
@@ -82,13 +105,13 @@ func (n *node) probe() {
 	s, b := n.store, &n.breaker
 	for pause := firstProbe; sleep(s.alive, pause); pause = min(2*pause, slowestProbe) {
 		b.mu.Lock()
-		probing, slot := b.failures > 0, b.slot
+		probing, slot, suspects := b.failures > 0, b.slot, b.suspects
 		b.probing = probing
 		b.mu.Unlock()
 		if !probing {
 			return
 		}
-		if _, err := s.await(s.alive, s.ping(n, slot)); err != nil {
+		if _, err := s.await(s.alive, s.ping(n, slot, suspects)); err != nil {
 			s.topology.refresh(s.alive)
 			continue
 		}

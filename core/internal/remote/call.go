@@ -25,6 +25,7 @@ type call struct {
 	tag      tag
 	deadline time.Duration // on the store's clock
 	alone    bool          // shares its script with no other call
+	insists  bool          // is sent even while the breaker is open
 	node     *node
 
 	row int // of its first check, in the script's plan

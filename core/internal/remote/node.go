@@ -7,8 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/weir/weir/core/internal/counter"
 )
 
 const (
@@ -64,7 +62,7 @@ func (n *node) submit(c *call) {
 	switch cause := n.breaker.open.Load(); {
 	case n.closed:
 		c.finish(failed, ErrClosed)
-	case cause != nil && c.op != counter.Ping:
+	case cause != nil && !c.insists:
 		c.finish(failed, *cause)
 	default:
 		n.queue = append(n.queue, c)

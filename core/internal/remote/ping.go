@@ -10,11 +10,18 @@ import (
 
 var pingItem = counter.Item{Name: "ping", Spec: counter.Spec{Kind: &counter.Kind{Code: 'p'}}}
 
+// commands says what a ping runs besides the commands for records. It is the
+// script's x and y.
+type commands struct{ lists, sortedSets int64 }
+
+var everyCommand = commands{lists: 1, sortedSets: 1}
+
 // ping submits a write to n, whatever its breaker says, in the slot of t.
-func (s *Store) ping(n *node, t tag) *call {
+func (s *Store) ping(n *node, t tag, also commands) *call {
 	c := s.newCall(counter.Ping, s.clock()+s.timeout)
-	c.tag, c.alone = t, true
+	c.tag, c.alone, c.insists = t, true, true
 	c.items, c.keys = append(c.items, pingItem), append(c.keys, redisKey(s.prefix, t, &pingItem))
+	c.items[0].Args = [2]int64{also.lists, also.sortedSets}
 	n.submit(c)
 	return c
 }
@@ -23,7 +30,7 @@ func (s *Store) ping(n *node, t tag) *call {
 func (s *Store) Ping(ctx context.Context) error {
 	deadline := s.clock() + s.timeout
 	if !s.topology.known() {
-		if _, err := s.await(ctx, s.ping(s.topology.root, tagOf("0"))); err != nil {
+		if _, err := s.await(ctx, s.ping(s.topology.root, tagOf("0"), everyCommand)); err != nil {
 			return err
 		}
 	}
@@ -39,7 +46,7 @@ func (s *Store) Ping(ctx context.Context) error {
 	for i := range samples {
 		t := tagOf(strconv.Itoa(i))
 		if n := s.topology.route(redisKey(s.prefix, t, &pingItem)); calls[n] == nil {
-			calls[n] = s.ping(n, t)
+			calls[n] = s.ping(n, t, everyCommand)
 		}
 	}
 	for n, c := range calls {

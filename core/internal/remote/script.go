@@ -31,10 +31,14 @@ type script struct {
 	cmd   command
 }
 
-// withSource turns the script's EVALSHA into an EVAL, which also caches it.
-func (s *script) withSource(ctx context.Context) {
+// renew replaces a command that got NOSCRIPT, optionally by an EVAL, which also
+// caches the script. The old one cannot be sent again: if its reply were lost it
+// would still say NOSCRIPT, and so be run a second time.
+func (s *script) renew(ctx context.Context, withSource bool) {
 	args := slices.Clone(s.cmd.Args())
-	args[0], args[1] = "eval", source
+	if withSource {
+		args[0], args[1] = "eval", source
+	}
 	s.cmd = command{redis.NewIntSliceCmd(ctx, args...)}
 }
 

@@ -75,7 +75,11 @@ func (s *Store) Do(ctx context.Context, op counter.Op, items []counter.Item, cho
 		}
 	}
 	var room [4]*call
-	for _, c := range s.start(room[:0], op, items, chosen, report.Deadline) {
+	calls := s.split(room[:0], op, items, chosen, report.Deadline)
+	for _, c := range calls {
+		s.submit(c)
+	}
+	for _, c := range calls {
 		members := c.members
 		sent, err := s.await(ctx, c)
 		if err != nil {
@@ -112,8 +116,19 @@ func (s *Store) GiveBack(ctx context.Context, items []counter.Item, of Report) {
 	}
 }
 
-// start splits the chosen items into calls, submits them and appends them to calls.
-func (s *Store) start(calls []*call, op counter.Op, items []counter.Item, chosen counter.Set, deadline time.Duration) []*call {
+// giveBackOrphans refunds a call that was answered after its caller had left. A
+// reply that late has often opened the breaker, but shows that Redis is there.
+func (s *Store) giveBackOrphans(late *call) {
+	for _, c := range s.split(nil, counter.Refund, late.items, late.orphans(), s.clock()+s.timeout) {
+		c.insists = true
+		s.submit(c)
+	}
+}
+
+func (s *Store) submit(c *call) { s.topology.route(c.keys[0]).submit(c) }
+
+// split appends to calls those that the chosen items need.
+func (s *Store) split(calls []*call, op counter.Op, items []counter.Item, chosen counter.Set, deadline time.Duration) []*call {
 	for chosen != 0 {
 		c := s.newCall(op, deadline)
 		var key string
@@ -135,7 +150,6 @@ func (s *Store) start(calls []*call, op counter.Op, items []counter.Item, chosen
 			c.keys = append(c.keys, name.key)
 		}
 		chosen &^= c.members
-		s.topology.route(c.keys[0]).submit(c)
 		calls = append(calls, c)
 	}
 	return calls
@@ -174,7 +188,7 @@ func (s *Store) await(ctx context.Context, c *call) (sent bool, err error) {
 		c.alone = c.alone || redis.IsTryAgainError(c.err)
 		c.sent, c.stale, c.err = false, false, nil
 		c.state.Store(waiting)
-		s.topology.route(c.keys[0]).submit(c)
+		s.submit(c)
 	}
 }
 

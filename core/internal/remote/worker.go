@@ -112,7 +112,7 @@ func (w *worker) send() {
 	if len(w.scripts) == 1 {
 		s := &w.scripts[0]
 		if uncached(rdb.Process(w.ctx, s.cmd)) {
-			s.withSource(w.ctx)
+			s.renew(w.ctx, true)
 			_ = rdb.Process(w.ctx, s.cmd)
 		}
 		return
@@ -123,11 +123,11 @@ func (w *worker) send() {
 		pipe := rdb.Pipeline()
 		for i := range w.scripts {
 			s := &w.scripts[i]
-			if round > 0 && !uncached(s.cmd.Err()) {
-				continue
-			}
-			if round == 2 || round == 1 && pipe.Len() == 0 {
-				s.withSource(w.ctx)
+			if round > 0 {
+				if !uncached(s.cmd.Err()) {
+					continue
+				}
+				s.renew(w.ctx, round == 2 || pipe.Len() == 0)
 			}
 			_ = pipe.Process(w.ctx, s.cmd)
 		}
@@ -142,9 +142,11 @@ func uncached(err error) bool { return err != nil && redis.HasErrorPrefix(err, "
 // answer wakes the callers of one script. It takes and returns whether the
 // flight has been counted as a failure.
 func (w *worker) answer(calls []*call, err error, counted bool) bool {
-	s := w.node.store
-	if err != nil && !counted && !transient(err) {
-		w.node.fail(err, calls[0].tag)
+	if err != nil && !transient(err) {
+		w.node.breaker.suspect(calls)
+		if !counted {
+			w.node.fail(err, calls[0].tag)
+		}
 		counted = true
 	}
 	for _, c := range calls {
@@ -153,7 +155,7 @@ func (w *worker) answer(calls []*call, err error, counted bool) bool {
 			result = errAgain
 		}
 		if !c.finish(answered, result) && err == nil {
-			s.start(nil, counter.Refund, c.items, c.orphans(), s.clock()+s.timeout)
+			w.node.store.giveBackOrphans(c)
 		}
 	}
 	return counted
