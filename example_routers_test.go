@@ -1,6 +1,7 @@
 package weir_test
 
 import (
+	"cmp"
 	"net/http"
 	"time"
 
@@ -55,7 +56,9 @@ func Example_chi() {
 	router := chi.NewRouter()
 	router.Use(nethttp.MustNew(limiter, nethttp.Options{
 		Rules: rules,
-		Route: func(r *http.Request) string { return router.Find(chi.NewRouteContext(), r.Method, r.URL.Path) },
+		Route: func(r *http.Request) string {
+			return router.Find(chi.NewRouteContext(), r.Method, cmp.Or(r.URL.RawPath, r.URL.Path))
+		},
 	}))
 
 	router.Get("/users/{id}", nothing)

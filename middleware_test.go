@@ -235,6 +235,16 @@ var scenarios = map[string]func(*testing.T, *app){
 		a.gets(204, "GET /u/204")
 		assert.Equal(t, "left", fmt.Sprint(a.left(refunded), a.left(reset)), "7 9")
 	},
+	"methods that a path does not serve share the key of unmatched requests": func(t *testing.T, a *app) {
+		each := perMinute("each", 1)
+		each.Key = keyfunc.Route()
+		a.use(each)
+		a.gets(404, "GET /nowhere")
+		for _, method := range []string{"DELETE", "AAA"} {
+			a.gets(429, method+" /a").has(t, "X-RateLimit-Limit", "1")
+		}
+		a.gets(200, "GET /a")
+	},
 	"server-sent events flush": func(t *testing.T, a *app) {
 		api, received := perMinute("api", 1), make(chan struct{})
 		api.RefundOn = succeeded

@@ -1,9 +1,11 @@
 package weir_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"mime/multipart"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -112,7 +114,9 @@ func TestChi(t *testing.T) {
 	a, router := newApp(t, redistest.Mini(t)), chi.NewRouter()
 	router.Use(nethttp.MustNew(a.limiter, nethttp.Options{
 		Rules: []gate.Rule{on("GET /api/", keyfunc.Join(keyfunc.Route(), keyfunc.Param("shop")))},
-		Route: func(r *http.Request) string { return router.Find(chi.NewRouteContext(), r.Method, r.URL.Path) },
+		Route: func(r *http.Request) string {
+			return router.Find(chi.NewRouteContext(), r.Method, cmp.Or(r.URL.RawPath, r.URL.Path))
+		},
 	}))
 	router.Route("/api/{shop}", func(shop chi.Router) {
 		shop.Get("/items/{id:[0-9]+}", nothing)
@@ -125,7 +129,28 @@ func TestChi(t *testing.T) {
 	a.gets(200, "GET /api/other/items/2")
 	a.gets(200, "GET /api/acme/orders")
 	a.gets(200, "POST /api/acme/orders")
+	a.gets(200, "GET /api/a%2Fb/orders")
+	a.gets(429, "GET /api/%61%2fb/orders")
 	assert.Equal(t, "log lines", len(a.log.Lines("")), 0)
+}
+
+func TestChiParametersAreDecodedOnce(t *testing.T) {
+	a, router := newApp(t, redistest.Mini(t)), chi.NewRouter()
+	router.Method("GET", "/u/{id}", a.wrap(on("/", keyfunc.Param("id")), nothing))
+	a.serve(router)
+	a.gets(200, "GET /u/alice")
+	a.gets(429, "GET /u/%61lice")
+	a.gets(200, "GET /u/%2561lice")
+	a.gets(429, "GET /u/%2561l%69ce")
+}
+
+func TestOuterMiddlewareStillSeesThePatternAndTheForm(t *testing.T) {
+	a, mux, form := newApp(t, redistest.Mini(t)), http.NewServeMux(), new(multipart.Form)
+	mux.HandleFunc("GET /u/{id}", func(_ http.ResponseWriter, r *http.Request) { r.MultipartForm = form })
+	r := httptest.NewRequest(http.MethodGet, "/u/1", nil)
+	a.wrap(perMinute("api", 1), mux).ServeHTTP(httptest.NewRecorder(), r)
+	assert.Equal(t, "pattern", r.Pattern, "GET /u/{id}")
+	assert.Equal(t, "form", r.MultipartForm, form)
 }
 
 // wantCharged requires that a failed login is charged under both RefundOn and ResetOn.

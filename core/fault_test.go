@@ -137,6 +137,24 @@ func TestFaultsOnOneServer(t *testing.T) {
 	}
 }
 
+func TestALateReplyFreesItsSlotThoughTheBreakerIsOpen(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	l, witness := newLimiter(t, server.Client(), core.Options{Timeout: faultTimeout}), newLimiter(t, server.Client(), core.Options{})
+	checks := []core.Check{named("slot", core.InFlight{Max: 5, Lease: time.Hour}), check(hourly)}
+	assert.OK(t, l.Ping(t.Context()))
+	server.Freeze()
+	allow(t, l, checks...)
+	for range 2 {
+		allow(t, l, named("filler", hourly))
+	}
+	server.Thaw()
+	redistest.Eventually(t, "the call is charged late, and only its slot given back", func() bool {
+		found := peek(t, witness, checks...).Results
+		return found[0].Remaining == 5 && found[1].Remaining == 4
+	})
+}
+
 func TestALimiterStartsWhileRedisIsDown(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)

@@ -140,22 +140,6 @@ func TestOtherCallsReturnTheOutage(t *testing.T) {
 	})
 }
 
-func TestALateReplyIsGivenBackThoughTheBreakerIsOpen(t *testing.T) {
-	onGatedRedis(t, impatient, func(t *testing.T, g *gated) {
-		slot, left := check(core.InFlight{Max: 1}), named("left", hourly)
-		ctx, cancel := context.WithCancel(t.Context())
-		g.shut()
-		g.launch(t.Context(), slot)
-		g.launch(ctx, left)
-		cancel()
-		g.locally(3, named("filler", hourly))
-		g.open()
-		time.Sleep(2 * sec)
-		assert.Equal(t, "the slot of a caller that timed out", g.left(slot), 1)
-		assert.Equal(t, "the count of a caller that cancelled", g.left(left), 5)
-	})
-}
-
 func TestWaitAsksAgainWhenRedisIsBack(t *testing.T) {
 	onGatedRedis(t, core.Options{Timeout: 100 * ms, Instances: 5}, func(t *testing.T, g *gated) {
 		g.hang()

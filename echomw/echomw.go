@@ -3,7 +3,6 @@ package echomw
 
 import (
 	"net/http"
-	"net/url"
 
 	"github.com/labstack/echo/v4"
 
@@ -109,21 +108,16 @@ func Decision(c echo.Context) (core.Decision, bool) {
 
 // Request returns c as key functions see it, for [gate.Rule.Check] in a handler.
 func Request(c echo.Context) keyfunc.Request {
-	req := keyfunc.NewRequest(c.Request(), c.Path(), router{c})
+	template := c.Path()
+	if c.Get(echo.ContextKeyHeaderAllow) != nil {
+		template = "" // the path has routes, but none for this method
+	}
+	req := keyfunc.NewRequest(c.Request(), template, router{c})
 	req.AnyMethod = false // even if Request.Pattern has the same text
 	return req
 }
 
 type router struct{ echo.Context }
-
-// Param decodes what echo leaves escaped, or "%61lice" would be a fresh key.
-func (r router) Param(name string) string {
-	value := r.Context.Param(name)
-	if decoded, err := url.PathUnescape(value); err == nil && r.Request().URL.RawPath != "" {
-		return decoded
-	}
-	return value
-}
 
 func (r router) Value(key any) any {
 	if name, ok := key.(string); ok {

@@ -33,15 +33,17 @@ func Body(field string) Func {
 		if err != nil {
 			return "", err
 		}
-		if len(body) == 0 {
-			found.addAll(r.HTTP.PostForm) // earlier middleware may have parsed it
+		// Earlier middleware may have parsed a form, and put back all, some or none of the body.
+		parsed := occurrences{field: field}
+		if parsed.addAll(r.HTTP.PostForm); len(body) == 0 {
+			found = parsed
 		} else if err := found.addBody(body, r.HTTP.Header); err != nil {
 			return "", err
 		}
 		switch {
 		case found.otherCase:
 			return "", badRequest("the body spells the field %q in another letter case", field)
-		case found.count > 1:
+		case found.count > 1, parsed.count > 0 && parsed != found:
 			return "", badRequest("the body has the field %q more than once", field)
 		case strings.TrimSpace(found.value) == "":
 			return "", missing("body field", field)

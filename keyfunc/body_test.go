@@ -98,6 +98,21 @@ func TestBodyRefusesWhatAHandlerCouldReadOtherwise(t *testing.T) {
 	}
 }
 
+func TestBodyAfterEarlierMiddlewareParsedTheForm(t *testing.T) {
+	const form = alicePart + "--b--\r\n"
+	parsed := func(left string) keyfunc.Request {
+		r := post(multipartType, form)
+		assert.Equal(t, "the handler's", r.HTTP.PostFormValue("user"), "alice")
+		r.HTTP.Body = io.NopCloser(strings.NewReader(left))
+		return r
+	}
+	for _, left := range []string{"", form} {
+		assert.Equal(t, "key", keyOf(t, keyfunc.Body("user"), parsed(left)), "alice")
+	}
+	_, err := keyfunc.Body("user")(parsed(strings.Replace(form, "alice", "decoy", 1)))
+	wantStatus(t, err, 400, "more than once")
+}
+
 func TestBodyWithoutTheField(t *testing.T) {
 	for _, body := range []string{"", `{}`, `{"user":" "}`, `{"user":null}`} {
 		_, err := keyfunc.Body("user")(post(jsonType, body))

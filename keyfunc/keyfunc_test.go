@@ -89,6 +89,7 @@ func TestRoute(t *testing.T) {
 	for _, c := range [][4]string{
 		{"GET", "/u/1", "/u/:id", "GET /u/{id}"}, {"HEAD", "/u/2", "GET /u/{id}", "GET /u/{id}"},
 		{"post", "/u/1", "/u/:id", "POST /u/{id}"}, {"GET", "/a", "", "unmatched"}, {"BREW", "/b", "", "unmatched"},
+		{"BREW", "/u/1", "/u/:id", "OTHER /u/{id}"},
 	} {
 		assert.Equal(t, c[1], keyOf(t, route, logged(routed(c[0], c[1], c[2]), &log)), c[3])
 	}

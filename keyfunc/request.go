@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"strings"
 )
 
@@ -55,18 +56,20 @@ func (r Request) Value(key any) any {
 	return r.HTTP.Context().Value(key)
 }
 
-// Param returns a path parameter, or "" if the route has none of that name.
-func (r Request) Param(name string) string {
+// Param returns a path parameter, decoded, or "" if the route has none of that name.
+func (r Request) Param(name string) (value string) {
 	if r.from != nil {
-		if value := r.from.Param(name); value != "" {
-			return value
-		}
+		value = r.from.Param(name)
 	}
-	if value := r.HTTP.PathValue(name); value != "" {
-		return value
+	if value = cmp.Or(value, r.HTTP.PathValue(name)); value == "" {
+		// Outside a router, it has not yet set the parameters.
+		return paramByTemplate(r.Route, r.HTTP.URL.EscapedPath(), name)
 	}
-	// Outside a router, it has not yet set the parameters.
-	return paramByTemplate(r.Route, r.HTTP.URL.EscapedPath(), name)
+	// echo and chi leave an unusual escape as it came, so "%61lice" would be a fresh key.
+	if decoded, err := url.PathUnescape(value); err == nil && strings.Contains(r.HTTP.URL.RawPath, value) {
+		return decoded
+	}
+	return value
 }
 
 // SetLogger makes key functions give their advice on set-up to log instead of

@@ -3,13 +3,15 @@ package keyfunc
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 )
 
 // Route keys on the method and the route's template, so /users/1 and /users/2
-// share a key. HEAD counts as GET, a route that serves every method has one key
-// for them all, and all requests that match no route share one key.
+// share a key. HEAD counts as GET, and all methods that net/http has no constant
+// for count as "OTHER", since a client can invent them. A route that serves every
+// method has one key for them all, and all requests that match no route share one key.
 func Route() Func {
 	var advice sync.Once
 	return func(r Request) (string, error) {
@@ -26,10 +28,17 @@ func Route() Func {
 			return r.Route, nil
 		case method == http.MethodHead:
 			return "GET " + r.Route, nil
-		default:
+		case slices.Contains(standardMethods, method):
 			return method + " " + r.Route, nil
+		default:
+			return "OTHER " + r.Route, nil
 		}
 	}
+}
+
+var standardMethods = []string{
+	http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch,
+	http.MethodDelete, http.MethodOptions, http.MethodConnect, http.MethodTrace,
 }
 
 // canonicalRoute respells a template's parameters as ServeMux does.

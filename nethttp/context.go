@@ -32,6 +32,14 @@ func withDecision(r *http.Request, decision *core.Decision, by *handler) *http.R
 	return &d.request
 }
 
+// handBack gives the outer request what was set on its copy: the pattern, which
+// metrics middleware reads, and the form, whose files the server removes.
+func handBack(inner, outer *http.Request) {
+	if inner.Pattern != outer.Pattern || inner.MultipartForm != outer.MultipartForm {
+		outer.Pattern, outer.MultipartForm = inner.Pattern, inner.MultipartForm
+	}
+}
+
 // Decision returns the decision of the innermost middleware that made one.
 func Decision(r *http.Request) (core.Decision, bool) {
 	if d, ok := r.Context().Value(decidedKey{}).(*decided); ok {

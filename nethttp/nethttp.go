@@ -24,8 +24,8 @@ type Options struct {
 	Skip func(keyfunc.Request) bool
 	// Headers chooses the rate-limit headers. The default is [gate.XRateLimit].
 	Headers gate.Headers
-	// Denied, if set, writes the response in place of the 429. The headers are
-	// already set.
+	// Denied, if set, writes the response, status included, in place of the 429.
+	// The headers are already set.
 	Denied func(http.ResponseWriter, *http.Request, core.Decision)
 	// Route returns the template that will serve a request, or "" if none will.
 	// It is for routers other than [http.ServeMux].
@@ -63,7 +63,9 @@ type handler struct {
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	v := h.gate.Admit(h.request(r), w.Header())
 	if v.Decided {
+		outer := r
 		r = withDecision(r, &v.Decision, h)
+		defer handBack(r, outer)
 	}
 	switch {
 	case v.Denied() && h.denied != nil:

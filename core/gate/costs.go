@@ -17,7 +17,7 @@ type routeCost struct {
 
 func parseCosts(byRoute map[string]int64) (costs, error) {
 	texts := slices.Sorted(maps.Keys(byRoute))
-	routes, err := parseRoutes("Costs", texts)
+	routes, err := parseExactRoutes("Costs", texts)
 	if err != nil {
 		return nil, err
 	}

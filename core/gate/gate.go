@@ -92,7 +92,7 @@ func (g *Gate) Admit(req keyfunc.Request, header http.Header) (v Verdict) {
 		check := &checks[len(checks)-1]
 		switch applies, err := r.apply(&req, &where, check); {
 		case applies:
-			after = after.with(r, check)
+			after = after.with(r, &where, check)
 			continue
 		case err != nil && r.Shadow:
 			g.logFault(ctx, r.Name, err)
@@ -101,6 +101,10 @@ func (g *Gate) Admit(req keyfunc.Request, header http.Header) (v Verdict) {
 		}
 		checks = checks[:len(checks)-1]
 	}
+	if len(checks) > counter.MaxItems {
+		g.logFault(ctx, "", errTooManyRules)
+		checks = slices.DeleteFunc(checks, func(c core.Check) bool { return c.Shadow })
+	}
 	if len(checks) == 0 {
 		return v
 	}
@@ -108,6 +112,10 @@ func (g *Gate) Admit(req keyfunc.Request, header http.Header) (v Verdict) {
 	// Counted from the answer instead, a window that ends at :00 would round up to :01.
 	asked := clock.Now()
 	if err := g.allow(ctx, checks, after != nil && after.holdsSlots, &v.Decision); err != nil {
+		if ctx.Err() == nil && !slices.ContainsFunc(checks, isEnforced) {
+			g.logFault(ctx, checks[0].Name, err)
+			return Verdict{}
+		}
 		return g.refuse(ctx, header, v.Decision, err)
 	}
 	g.headers.set(header, &v.Decision, checks, asked)
@@ -120,6 +128,10 @@ func (g *Gate) Admit(req keyfunc.Request, header http.Header) (v Verdict) {
 	v.Decided, v.after = true, after
 	return v
 }
+
+var errTooManyRules = fmt.Errorf("more than %d rules apply, so any shadows among them are left out", counter.MaxItems)
+
+func isEnforced(c core.Check) bool { return !c.Shadow }
 
 // allow is Allow, for a client that is still there when it returns.
 func (g *Gate) allow(ctx context.Context, checks []core.Check, holdsSlots bool, d *core.Decision) (err error) {

@@ -1,15 +1,18 @@
 package gate_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/gate"
 	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/redistest"
 	"github.com/weir/weir/keyfunc"
 )
 
@@ -37,6 +40,7 @@ var hundred = core.SlidingLog{Max: 100, Per: time.Hour}
 
 func TestNewNamesTheRuleAndTheField(t *testing.T) {
 	for mention, change := range map[string]func(*gate.Rule){
+		"pattern would be": func(r *gate.Rule) { r.Except = []string{"/u/{id:[0-9]+}"} },
 		"Key is nil":       func(r *gate.Rule) { r.Key = nil },
 		"one of Limit":     func(r *gate.Rule) { r.Limit = nil },
 		"LimitFor":         func(r *gate.Rule) { r.LimitFor = func(keyfunc.Request) (core.Limit, error) { return hundred, nil } },
@@ -95,4 +99,38 @@ func TestAPanickingCallbackStillFreesTheSlot(t *testing.T) {
 		v.Finish(200)
 	}()
 	assert.Equal(t, "status", g.Admit(anyRequest(), http.Header{}).Status, 0)
+}
+
+func TestShadowsNeverFailARequest(t *testing.T) {
+	var log redistest.Log
+	limiter, err := core.NewLocal(core.Options{Logger: log.Logger()})
+	assert.OK(t, err)
+	var rules []gate.Rule
+	for i := range 32 {
+		shadow := rule(fmt.Sprint(i), hundred)
+		shadow.Shadow, shadow.Routes, shadow.RefundOn = true, []string{"/"}, func(int) bool { return true }
+		rules = append(rules, shadow)
+	}
+	v := newGate(t, limiter, 0, append(rules, rule("api", hundred))...).Admit(anyRequest(), http.Header{})
+	v.Finish(200)
+	assert.Equal(t, "with too many rules", fmt.Sprint(v.Status, v.Decision.Remaining, len(log.Lines("")), len(log.Lines("left out"))), "0 99 1 1")
+	assert.OK(t, limiter.Close())
+	assert.Equal(t, "on a closed limiter", newGate(t, limiter, 0, rules...).Admit(anyRequest(), http.Header{}).Status, 0)
+}
+
+func TestAfterADeadlineOnlyAFailureIsAKnownStatus(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for status, left := range map[int]int64{504: 99, 200: 98} {
+			api := rule("api", hundred)
+			api.RefundOn = func(int) bool { return true }
+			g, req := newGate(t, newLocal(t), 0, api), anyRequest()
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			req.HTTP = req.HTTP.WithContext(ctx)
+			v := g.Admit(req, http.Header{})
+			<-ctx.Done()
+			v.Finish(status)
+			cancel()
+			assert.Equal(t, fmt.Sprint("left after a ", status), g.Admit(anyRequest(), http.Header{}).Decision.Remaining, left)
+		}
+	})
 }

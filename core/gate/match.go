@@ -2,6 +2,7 @@ package gate
 
 import (
 	"net/http"
+	"net/url"
 	"path"
 	"strings"
 
@@ -12,11 +13,12 @@ import (
 //
 // Routers disagree on dots, doubled slashes, escapes and letter case. So a route
 // is matched in two ways, each erring toward limiting: mayServe where a match
-// limits a request, and surelyServes where a match spares it.
+// limits a request, and surelyServes where a match spares it or clears its count.
 type target struct {
 	method    string
 	anyMethod bool
 	template  string
+	url       *url.URL
 	path      string // decoded and cleaned
 	slash     bool   // the path came with a trailing slash
 	plain     bool   // the path came in the spelling on which all routers agree
@@ -24,7 +26,7 @@ type target struct {
 
 func targetOf(req keyfunc.Request) target {
 	raw := req.HTTP.URL.Path
-	t := target{method: req.HTTP.Method, anyMethod: req.AnyMethod, template: req.Route, slash: strings.HasSuffix(raw, "/")}
+	t := target{method: req.HTTP.Method, anyMethod: req.AnyMethod, template: req.Route, url: req.HTTP.URL, slash: strings.HasSuffix(raw, "/")}
 	if strings.HasPrefix(raw, "/") {
 		t.path = path.Clean(raw)
 	} else {
@@ -48,12 +50,21 @@ func (r *route) mayServe(t target) bool {
 	if !t.anyMethod && !r.hasMethod(strings.ToUpper(t.method)) {
 		return false
 	}
-	return r.looselyMatches(t.path) || t.template != "" && r.looselyMatches(t.template)
+	if r.looselyMatches(t.path, strings.EqualFold) || t.template != "" && r.looselyMatches(t.template, strings.EqualFold) {
+		return true
+	}
+	// A router may take "..", or "a%2Fb", for the value of a parameter.
+	return !t.plain && (r.looselyMatches(t.url.Path, strings.EqualFold) || r.looselyMatches(t.url.EscapedPath(), equalFoldDecoded))
 }
 
-func (r *route) looselyMatches(path string) bool {
-	rest, ok := r.cutSegments(path, strings.EqualFold)
+func (r *route) looselyMatches(path string, equal func(segment, want string) bool) bool {
+	rest, ok := r.cutSegments(path, equal)
 	return ok && (r.ending == anything || rest == "" || rest == "/")
+}
+
+func equalFoldDecoded(segment, want string) bool {
+	decoded, _ := url.PathUnescape(segment) // net/url has escaped it
+	return strings.EqualFold(decoded, want)
 }
 
 // surelyServes reports whether the request can reach nothing but the route.
@@ -86,10 +97,10 @@ func (r *route) hasMethod(method string) bool {
 }
 
 // cutSegments matches the route's segments to the start of a path, and returns the rest.
-func (r *route) cutSegments(path string, equal func(a, b string) bool) (rest string, ok bool) {
+func (r *route) cutSegments(path string, equal func(segment, want string) bool) (rest string, ok bool) {
 	for _, want := range r.segments {
 		var segment string
-		if segment, path = cutSegment(path); segment == "" || want != "" && !equal(segment, want) {
+		if segment, path = cutSegment(path); segment == "" && path == "" || want != "" && !equal(segment, want) {
 			return "", false
 		}
 	}

@@ -14,6 +14,8 @@ type route struct {
 	method   string   // "" for all
 	segments []string // decoded literals, and "" for a parameter
 	ending   ending
+	// patterned says that a parameter had a pattern, as in {id:[0-9]+}, which is not checked.
+	patterned bool
 }
 
 // ending is what may follow a route's segments, from the narrowest.
@@ -34,6 +36,15 @@ func parseRoutes(field string, texts []string) ([]route, error) {
 		}
 	}
 	return routes, nil
+}
+
+// parseExactRoutes is parseRoutes for a field where matching too much would spare requests.
+func parseExactRoutes(field string, texts []string) ([]route, error) {
+	routes, err := parseRoutes(field, texts)
+	if i := slices.IndexFunc(routes, func(r route) bool { return r.patterned }); i >= 0 {
+		return nil, fmt.Errorf("%s entry %q: a parameter's pattern would be ignored; write {name}, or use When or Cost", field, texts[i])
+	}
+	return routes, err
 }
 
 func parseRoute(text string) (route, error) {
@@ -64,7 +75,7 @@ func parseRoute(text string) (route, error) {
 				r.ending = slash
 			}
 		case braced, segment[0] == ':':
-			r.segments = append(r.segments, "")
+			r.segments, r.patterned = append(r.segments, ""), r.patterned || braced && strings.Contains(segment, ":")
 		default:
 			literal, err := parseLiteral(segment)
 			if err != nil {

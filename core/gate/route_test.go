@@ -2,6 +2,7 @@ package gate_test
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"path"
 	"strings"
@@ -40,14 +41,15 @@ func TestRoutesApplyToEverySpelling(t *testing.T) {
 		},
 		{
 			[]string{"/users/:id", "/users/{uid}", "* /users/{id:[0-9]+}"},
-			[]string{"GET /users/1", "DELETE /users/1/", "GET /users/a%2Fb /users/:id"},
+			[]string{"GET /users/1", "DELETE /users/1/", "GET /users/a%2Fb", "GET /%75sers/%2e%2e", "GET /users/..", "GET /users%2F."},
 			[]string{"GET /users", "GET /users/1/posts"},
 		},
 		{
 			[]string{"/api/", "/api/*", "/api/*rest", "/api/{rest...}"},
-			[]string{"GET /api/", "GET /api", "PUT /api/a/b", "GET /api/../x /api/*"},
+			[]string{"GET /api/", "GET /api", "PUT /api/a/b", "GET /api/../x", "GET /api/%2e%2e/x"},
 			[]string{"GET /apix", "GET /x/api/"},
 		},
+		{[]string{"/u/{id}/send"}, []string{"GET /u//send", "GET /u/%2e/send", "GET /u/a%2Fb/send"}, []string{"GET /u/send", "GET /u/a/b/send"}},
 		{[]string{"GET /{$}"}, []string{"GET /", "HEAD /"}, []string{"GET /a", "POST /"}},
 	} {
 		for _, route := range c.routes {
@@ -83,6 +85,29 @@ func TestTheMostSpecificCostWins(t *testing.T) {
 	}
 }
 
+func TestResetOnOnlyRefundsWhatMayHaveReachedAnotherHandler(t *testing.T) {
+	for request, left := range map[string]int64{
+		"POST /login": 99, "POST /LOGIN": 96, "POST /login/": 96, "POST //login": 96, "POST /%6cogin": 96, "GET /login": 96,
+	} {
+		login := rule("login", hundred)
+		login.Routes, login.ResetOn = []string{"POST /login"}, func(status int) bool { return status == 200 }
+		g := newGate(t, newLocal(t), 0, login)
+		serve := func(line string, status int) int64 {
+			method, target, _ := strings.Cut(line, " ")
+			req := keyfunc.NewRequest(httptest.NewRequest(method, "http://host"+target, nil), "/", nil)
+			req.AnyMethod = true
+			v := g.Admit(req, http.Header{})
+			v.Finish(status)
+			return v.Decision.Remaining
+		}
+		for range 3 {
+			serve("POST /login", 401)
+		}
+		serve(request, 200)
+		assert.Equal(t, "left after "+request, serve("POST /login", 401), left)
+	}
+}
+
 // FuzzRoutes holds that a route is understood or refused, that whatever it would
 // exempt it would also limit, and that the spelling of a path does not escape it.
 func FuzzRoutes(f *testing.F) {
@@ -100,7 +125,7 @@ func FuzzRoutes(f *testing.F) {
 			return keyfunc.NewRequest(&http.Request{Method: "POST", URL: &url.URL{Path: path}}, "", nil)
 		}
 		limited := chargeFor(t, only, to(rawPath))
-		assert.Equal(t, "the clean path", chargeFor(t, only, to(path.Clean("/"+rawPath))), limited)
+		assert.Equal(t, "only the clean path is limited", chargeFor(t, only, to(path.Clean("/"+rawPath))) > limited, false)
 		assert.Equal(t, "exempt but not limited", limited+chargeFor(t, gate.Rule{Except: only.Routes}, to(rawPath)) == 0, false)
 	})
 }

@@ -43,6 +43,8 @@ type Rule struct {
 	RefundOn func(status int) bool
 	// ResetOn forgets the whole count, on the same terms. Use it only with a key
 	// that names the account: by IP, logging in to any account would clear it.
+	// Another spelling or method than in Routes may have reached another handler,
+	// so it gets only a refund.
 	ResetOn func(status int) bool
 	// Shadow counts and reports the rule, but never lets it refuse a request.
 	Shadow bool
@@ -120,7 +122,7 @@ func compile(r Rule) (rule, error) {
 	if compiled.routes, err = parseRoutes("Routes", r.Routes); err != nil {
 		return compiled, r.invalid(err)
 	}
-	if compiled.except, err = parseRoutes("Except", r.Except); err != nil {
+	if compiled.except, err = parseExactRoutes("Except", r.Except); err != nil {
 		return compiled, r.invalid(err)
 	}
 	if compiled.costs, err = parseCosts(r.Costs); err != nil {

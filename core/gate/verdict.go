@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"errors"
 	"net/http"
 
 	"github.com/weir/weir/core"
@@ -51,10 +52,13 @@ type aftermath struct {
 type watcher struct {
 	rule  *rule
 	check core.Check
+	// onRoute says that the status is surely that of the rule's own handler. A
+	// catch-all's 200 for "/LOGIN" must not clear the failures at "/login".
+	onRoute bool
 }
 
 // with adds what a check leaves to do. The aftermath stays nil while there is nothing.
-func (a *aftermath) with(r *rule, check *core.Check) *aftermath {
+func (a *aftermath) with(r *rule, t *target, check *core.Check) *aftermath {
 	_, holdsSlots := check.Limit.(core.InFlight)
 	watches := r.RefundOn != nil || r.ResetOn != nil
 	if !holdsSlots && !watches {
@@ -65,7 +69,7 @@ func (a *aftermath) with(r *rule, check *core.Check) *aftermath {
 	}
 	a.holdsSlots = a.holdsSlots || holdsSlots
 	if watches {
-		a.watchers = append(a.watchers, watcher{r, *check})
+		a.watchers = append(a.watchers, watcher{r, *check, len(r.routes) == 0 || anyRoute(r.routes, t, (*route).surelyServes)})
 	}
 	return a
 }
@@ -74,17 +78,21 @@ func (a *aftermath) finish(d core.Decision, status int) {
 	limiter, ctx := a.gate.limiter, context.WithoutCancel(a.ctx)
 	defer func() { a.gate.logUnexpected(ctx, limiter.Release(ctx, d)) }() // even if a callback panics
 
-	// A handler that gave up on a departed client says 200 by default.
-	if status == 0 || a.ctx.Err() != nil {
+	// A handler that gave up, on a departed client or at a deadline, says 200 by default.
+	if ended := a.ctx.Err(); status == 0 || errors.Is(ended, context.Canceled) || ended != nil && status < http.StatusBadRequest {
 		return
 	}
 	var refunds []string
 	var resets []core.Check
 	for _, w := range a.watchers {
-		if w.rule.RefundOn != nil && w.rule.RefundOn(status) {
+		if _, decided := d.Get(w.rule.Name); !decided {
+			continue
+		}
+		reset := w.rule.ResetOn != nil && w.rule.ResetOn(status)
+		if w.rule.RefundOn != nil && w.rule.RefundOn(status) || reset && !w.onRoute {
 			refunds = append(refunds, w.rule.Name)
 		}
-		if w.rule.ResetOn != nil && w.rule.ResetOn(status) {
+		if reset && w.onRoute {
 			resets = append(resets, w.check)
 		}
 	}
