@@ -122,6 +122,9 @@ func TestChi(t *testing.T) {
 		shop.Get("/items/{id:[0-9]+}", nothing)
 		shop.Get("/orders", nothing)
 		shop.Post("/orders", nothing)
+		shop.Get("/route", func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Route", fmt.Sprint(nethttp.Request(r).Route, " ", nethttp.Request(r).AnyMethod))
+		})
 	})
 	a.serve(router)
 	a.gets(200, "GET /api/acme/items/1")
@@ -129,6 +132,7 @@ func TestChi(t *testing.T) {
 	a.gets(200, "GET /api/other/items/2")
 	a.gets(200, "GET /api/acme/orders")
 	a.gets(200, "POST /api/acme/orders")
+	a.gets(200, "GET /api/acme/route").has(t, "Route", "/api/{shop}/route false")
 	a.gets(200, "GET /api/a%2Fb/orders")
 	a.gets(429, "GET /api/%61%2fb/orders")
 	assert.Equal(t, "log lines", len(a.log.Lines("")), 0)

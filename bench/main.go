@@ -17,10 +17,10 @@ import (
 )
 
 var (
-	rounds  = flag.Int("rounds", 5, "rounds in which the contenders take turns")
-	span    = flag.Duration("time", time.Second, "length of one turn")
+	rounds  = flag.Int("rounds", 11, "rounds in which the contenders take turns")
+	span    = flag.Duration("time", 400*time.Millisecond, "length of one turn")
 	only    = flag.String("only", "", "run only the tables whose title matches this regular expression")
-	chart   = flag.String("chart", "", "draw the first table's figures in this SVG `file`")
+	chart   = flag.String("chart", "", "draw the figures for 10,000 keys in this SVG `file`")
 	profile = flag.String("cpuprofile", "", "leave out the peers, and write a CPU profile to this `file`")
 )
 

@@ -24,6 +24,8 @@ var tables = []struct {
 	title string
 	run   func(*bench)
 }{
+	// First, because the goroutines that other tables leave make each garbage collection slower.
+	{"nethttp in process", inProcess},
 	{"256 callers, 10,000 keys", manyKeys},
 	{"256 callers, one key", func(b *bench) {
 		b.compare(b.direct(load{callers: 256, keys: 1, policy: vast}), faster(7), baselines, others[1:], mainTypes, otherTypes)
@@ -64,7 +66,6 @@ var tables = []struct {
 			ratio: func(f figures, p peers) float64 { return f.p50 / p.fastest.p50 },
 		})
 	}},
-	{"nethttp in process", inProcess},
 	{"Redis memory", memory},
 	{"Growth", growth},
 }

@@ -14,10 +14,13 @@ type decided struct {
 	context.Context
 	request  http.Request
 	decision core.Decision
-	by       *handler
 }
 
-type decidedKey struct{}
+type (
+	decidedKey struct{}
+	// routerKey holds the innermost handler that has Options.Route.
+	routerKey struct{}
+)
 
 func (d *decided) Value(key any) any {
 	if key == (decidedKey{}) {
@@ -27,7 +30,10 @@ func (d *decided) Value(key any) any {
 }
 
 func withDecision(r *http.Request, decision *core.Decision, by *handler) *http.Request {
-	d := &decided{Context: r.Context(), decision: *decision, by: by}
+	d := &decided{Context: r.Context(), decision: *decision}
+	if by.template != nil {
+		d.Context = context.WithValue(d.Context, routerKey{}, by)
+	}
 	d.request = *r.WithContext(d)
 	return &d.request
 }
@@ -50,8 +56,8 @@ func Decision(r *http.Request) (core.Decision, bool) {
 
 // Request returns r as key functions see it, for [gate.Rule.Check] in a handler.
 func Request(r *http.Request) keyfunc.Request {
-	if d, ok := r.Context().Value(decidedKey{}).(*decided); ok && d.by.template != nil {
-		return d.by.request(r)
+	if h, ok := r.Context().Value(routerKey{}).(*handler); ok {
+		return h.request(r)
 	}
 	return keyfunc.NewRequest(r, r.Pattern, nil)
 }
