@@ -37,9 +37,10 @@ local settling = op == 'refund' or op == 'hold'
 local limits = #plan > 4 and {}
 local current, cost, judge, settle, span, grid, pace -- the limit in hand
 local stored, lastTTL, seconds, lastR1
--- Redis has no rollback, so a decision of several checks is run twice: to judge
--- them all, and then from its first row, charging.
-local first, firstOut, firstR1, passed, charging
+-- Redis has no rollback, so the charges of a decision of several checks wait until
+-- all have passed. Each is four entries: the key's index, and then a record's
+-- command, argument and value; or false, a check and the place of its reply.
+local charges, waiting, passed = limits and {}, 0, op == 'allow'
 local at, out, rows = 1, 2, #plan
 while at < rows do
   local l, k, n, role = byte(plan, at, at + 3)
@@ -62,7 +63,7 @@ while at < rows do
     end
   end
 
-  local hits = role == 0 and n or charging and 1 or 0
+  local hits = role == 0 and n or passed and 1 or 0
   local passes, r1, r2, r3
   if span then
     local value, written, a, b = stored[k], 0, 0, 0
@@ -87,27 +88,32 @@ while at < rows do
       r1, r2, r3 = 0, -1, 0
     end
     if time then
-      local new, tick = encode(time, a, b), time - time % grid
-      stored[k] = new
       -- Writing in place is much cheaper, if the TTL is still right.
-      if written >= tick and a * pace <= grid and #new == #value then
-        call('SETRANGE', keys[k], '0', new)
-      else
+      local new, tick, command, argument = encode(time, a, b), time - time % grid, 'SETRANGE', '0'
+      if written < tick or a * pace > grid or #new ~= #value then
         local life = ttl(math.max(tick + span, time + a * pace) - now)
         if life ~= lastTTL then
           lastTTL, seconds = life, string.format('%d', life)
         end
-        call('SETEX', keys[k], seconds, new)
+        command, argument = 'SETEX', seconds
+      end
+      if role == 0 or settling then
+        stored[k] = new
+        call(command, keys[k], argument, new)
+      else
+        charges[waiting + 1] = k; charges[waiting + 2] = command; charges[waiting + 3] = argument; charges[waiting + 4] = new
+        waiting = waiting + 4
       end
     end
   else
     if settling then
       settle(keys[k])
     end
-    passes, r1, r2, r3 = judge(keys[k], hits > 0)
-  end
-  if role > 0 and not first then
-    first, firstOut, firstR1, passed = at, out, lastR1, op == 'allow'
+    passes, r1, r2, r3 = judge(keys[k], role == 0)
+    if role > 0 and passed and passes then
+      charges[waiting + 1] = k; charges[waiting + 2] = false; charges[waiting + 3] = judge; charges[waiting + 4] = out
+      waiting = waiting + 4
+    end
   end
   if r1 == lastR1 and span and r2 >= 0 and r2 < 2^26 and r3 < 2^26 then
     reply[out] = r2 * 2^26 + r3
@@ -123,10 +129,18 @@ while at < rows do
       call('DEL', keys[k])
       if stored then stored[k] = false end
     end
-    if n == 1 and passed and not charging then
-      at, out, lastR1, charging = first - 4, firstOut, firstR1, true
-    elseif n == 1 then
-      first, charging = nil, false
+    if n == 1 then
+      for i = 1, passed and waiting or 0, 4 do
+        local key, command = charges[i], charges[i + 1]
+        if command then
+          stored[key] = charges[i + 3]
+          call(command, keys[key], charges[i + 2], charges[i + 3])
+        else
+          local place = charges[i + 3]
+          passes, reply[place + 1], reply[place + 2], reply[place + 3] = charges[i + 2](keys[key], true)
+        end
+      end
+      waiting, passed = 0, op == 'allow'
     end
   end
   at = at + 4

@@ -121,7 +121,7 @@ func (s *Store) Recall(it *counter.Item) bool {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	e := sh.entries[it.ID]
-	if e == nil {
+	if e == nil || e.denial.until == 0 {
 		return false
 	}
 	now, d := s.Now(), e.denial

@@ -66,14 +66,13 @@ type Report struct {
 // store's timeout, or when ctx ends. On a sharded client, only items that share
 // a Key are atomic.
 func (s *Store) Do(ctx context.Context, op counter.Op, items []counter.Item, chosen counter.Set) Report {
-	report := Report{Deadline: s.clock() + s.timeout}
 	if !s.topology.sharded {
 		// Spare an outage the cost of building a call.
 		if cause := s.topology.root.breaker.open.Load(); cause != nil {
-			report.Failed, report.Unsent, report.Err = chosen, chosen, *cause
-			return report
+			return Report{Failed: chosen, Unsent: chosen, Err: *cause}
 		}
 	}
+	report := Report{Deadline: s.clock() + s.timeout}
 	var room [4]*call
 	calls := s.split(room[:0], op, items, chosen, report.Deadline)
 	for _, c := range calls {
