@@ -140,6 +140,23 @@ func TestOtherCallsReturnTheOutage(t *testing.T) {
 	})
 }
 
+func TestACallLeftOverFromAnOutageStartsNoOther(t *testing.T) {
+	onGatedRedis(t, impatient, func(t *testing.T, g *gated) {
+		g.shut()
+		g.launch(t.Context(), check(hourly))
+		time.Sleep(90 * ms)
+		leftOver := g.launch(t.Context(), check(hourly))
+		// Later commands pass, while these two stay held up.
+		g.mu.Lock()
+		defer close(g.opened)
+		g.opened = nil
+		g.mu.Unlock()
+		assert.Equal(t, "degraded", (<-leftOver).Degraded, true)
+		time.Sleep(sec)
+		assert.Equal(t, "log lines", fmt.Sprint(len(g.log.Lines("unavailable")), len(g.log.Lines("is back"))), "1 1")
+	})
+}
+
 func TestWaitAsksAgainWhenRedisIsBack(t *testing.T) {
 	onGatedRedis(t, core.Options{Timeout: 100 * ms, Instances: 5}, func(t *testing.T, g *gated) {
 		g.hang()

@@ -27,6 +27,7 @@ type breaker struct {
 	slot     tag // where the last failure was, and so where to probe
 	suspects commands
 	started  time.Duration
+	ended    time.Duration // the last outage
 	minute   time.Duration
 	outages  int // that started in that minute
 }
@@ -48,21 +49,32 @@ func (b *breaker) suspect(calls []*call) {
 	}
 }
 
+// failure is what a breaker needs of a failed call, which may be reused at once.
+type failure struct {
+	slot     tag
+	deadline time.Duration
+}
+
+func (c *call) failure() failure { return failure{c.tag, c.deadline} }
+
 // fail records a round trip that failed. It logs outside the lock, since a log
 // handler may itself use the limiter.
-func (n *node) fail(cause error, slot tag) {
-	if n.countFailure(cause, slot) {
+func (n *node) fail(cause error, f failure) {
+	if n.countFailure(cause, f) {
 		n.store.log.Warn("weir: Redis is unavailable; the outage policy applies", "node", n.addr, "cause", cause)
 	}
 }
 
 // countFailure reports whether the failure starts an outage that should be logged.
-func (n *node) countFailure(cause error, slot tag) bool {
+func (n *node) countFailure(cause error, f failure) bool {
 	s, b := n.store, &n.breaker
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if began := f.deadline - s.timeout; began < b.ended {
+		return false // it belongs to an outage that is over
+	}
 	b.failures++
-	b.slot = slot
+	b.slot = f.slot
 
 	n.mu.Lock()
 	if b.failures >= failuresToOpen {
@@ -91,7 +103,10 @@ func (n *node) countFailure(cause error, slot tag) bool {
 func (n *node) recover() {
 	b := &n.breaker
 	b.mu.Lock()
-	logged, lasted := b.failures > 0 && b.outages <= outagesLoggedPerMinute, n.store.clock()-b.started
+	if b.failures > 0 {
+		b.ended = n.store.clock()
+	}
+	logged, lasted := b.failures > 0 && b.outages <= outagesLoggedPerMinute, b.ended-b.started
 	b.failures, b.suspects = 0, commands{}
 	b.open.Store(nil)
 	b.mu.Unlock()

@@ -176,7 +176,7 @@ func (s *Store) await(ctx context.Context, c *call) (sent bool, err error) {
 		if s.clock()+pause >= c.deadline {
 			// A slot on the move says nothing about the rest of its node.
 			if !redis.IsTryAgainError(c.err) {
-				c.node.fail(c.err, c.tag)
+				c.node.fail(c.err, c.failure())
 			}
 			return false, c.err
 		}

@@ -36,7 +36,7 @@ func (n *node) watch(deadline time.Duration) {
 // expire fails the calls whose deadline has passed. One whose caller has
 // cancelled counts too: it shows just as well that Redis is not answering.
 func (n *node) expire() {
-	var failures []tag
+	var failures []failure
 	var expired []*call
 	n.mu.Lock()
 	now := n.store.clock()
@@ -50,7 +50,7 @@ func (n *node) expire() {
 		return true
 	}
 	if n.queue = slices.DeleteFunc(n.queue, overdue); len(expired) > 0 {
-		failures = append(failures, expired[0].tag)
+		failures = append(failures, expired[0].failure())
 	}
 	for _, f := range slices.Clone(n.flights) {
 		count := 0
@@ -61,7 +61,7 @@ func (n *node) expire() {
 		}
 		if count > 0 && !f.late {
 			f.late = true
-			failures = append(failures, f.calls[0].tag)
+			failures = append(failures, f.calls[0].failure())
 		}
 		if count == len(f.calls) {
 			f.cancel() // in case it still waits for a connection
@@ -74,8 +74,8 @@ func (n *node) expire() {
 	n.dispatch()
 	n.mu.Unlock()
 
-	for _, t := range failures {
-		n.fail(n.store.errTimeout, t)
+	for _, f := range failures {
+		n.fail(n.store.errTimeout, f)
 	}
 	for _, c := range expired {
 		c.wake(n.store.errTimeout)

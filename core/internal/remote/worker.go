@@ -145,7 +145,7 @@ func (w *worker) answer(calls []*call, err error, counted bool) bool {
 	if err != nil && !transient(err) {
 		w.node.breaker.suspect(calls)
 		if !counted {
-			w.node.fail(err, calls[0].tag)
+			w.node.fail(err, calls[0].failure())
 		}
 		counted = true
 	}
