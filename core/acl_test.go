@@ -75,7 +75,7 @@ func TestAnOutageEndsUnderAnACLThatIsEnoughForTheLimitsInUse(t *testing.T) {
 	l.Limiter = newLimiter(t, rdb, core.Options{Logger: l.log.Logger()})
 	proxy.DropReplyTo("allow")
 	l.until(true, "any")
-	redistest.Eventually(t, "the outage ends", func() bool { return len(l.log.Lines("is back")) == 1 })
+	l.recovered("cause=")
 }
 
 func TestAnACLThatIsShortForALimitInUseIsOneOutage(t *testing.T) {
