@@ -8,9 +8,5 @@ if kind == 'f' then
       return fresh, 0, 0, max
     end
     return ends, used, 0, max - used
-  end, op == 'refund' and function(ends, used)
-    if ends == stamp and used > 0 then
-      return ends, math.max(used - cost, 0), 0
-    end
-  end, 0, 1, 0
+  end, refundWindow, 0, 1, 0
 end

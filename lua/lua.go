@@ -14,7 +14,7 @@ var files embed.FS
 // captures. So each type is a branch that returns, and the shared parts come just
 // before the types that need them.
 var setUpParts = []string{
-	"fixed_window", "quota", "blocklist",
+	"window", "fixed_window", "quota", "blocklist",
 	"muldiv", "sliding_window", "token_bucket",
 	"collections", "in_flight",
 	"hit_log", "sliding_log", "lockout",

@@ -10,9 +10,5 @@ if kind == 'q' then
     if op ~= 'allow' or (x <= now and now < y) then
       return y, 0, 0, max
     end
-  end, op == 'refund' and function(ends, used)
-    if ends == stamp and used > 0 then
-      return ends, math.max(used - cost, 0), 0
-    end
-  end, 0, 1, 0
+  end, refundWindow, 0, 1, 0
 end
