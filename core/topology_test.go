@@ -149,6 +149,18 @@ func TestALostReplyChargesOnceOnEveryTopology(t *testing.T) {
 	})
 }
 
+func TestALostReplyUnderLoadFreesNobodyOnEveryTopology(t *testing.T) {
+	onEveryTopology(t, func(t *testing.T, d deployment) {
+		proxies, viaProxy := d.proxied(t)
+		l := underLoad(t, d.connect(viaProxy))
+		l.exhaust("denied")
+		proxies[d.servers[0].Addr].DropReplyTo("allow")
+		l.recovered("cause=")
+		l.stillDenied("denied")
+		l.exhaust("later")
+	})
+}
+
 func TestALostReplyAfterAScriptFlushChargesOnceOnEveryTopology(t *testing.T) {
 	onEveryTopology(t, func(t *testing.T, d deployment) {
 		proxies, viaProxy := d.proxied(t)
