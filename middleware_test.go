@@ -349,13 +349,13 @@ var scenarios = map[string]func(*testing.T, *app){
 func TestScenarios(t *testing.T) {
 	for name, scenario := range scenarios {
 		for framework, mount := range frameworks {
-			for store, start := range map[string]func(*testing.T) *redistest.Timed{"redis": redistest.Real, "miniredis": redistest.Mini} {
-				t.Run(name+"/"+framework+"/"+store, func(t *testing.T) {
-					a := newApp(t, start(t))
+			t.Run(name+"/"+framework, func(t *testing.T) {
+				redistest.OnEach(t, func(t *testing.T, store *redistest.Timed) {
+					a := newApp(t, store)
 					a.mount = mount
 					scenario(t, a)
 				})
-			}
+			})
 		}
 	}
 }

@@ -45,22 +45,15 @@ type rig struct {
 	t *testing.T
 }
 
-var stores = map[string]func(*testing.T) *redistest.Timed{
-	"local": redistest.Clock, "miniredis": redistest.Mini, "redis": redistest.Real,
-}
-
 // onEachStore runs a test in process, on miniredis and on a real server.
 func onEachStore(t *testing.T, test func(*testing.T, *rig)) {
-	for name, store := range stores {
-		t.Run(name, func(t *testing.T) { test(t, newRig(t, store(t), core.Options{})) })
-	}
+	t.Run("local", func(t *testing.T) { test(t, newRig(t, redistest.Clock(t), core.Options{})) })
+	onEachRedis(t, test)
 }
 
 // onEachRedis is onEachStore without the in-process store.
 func onEachRedis(t *testing.T, test func(*testing.T, *rig)) {
-	for _, name := range []string{"miniredis", "redis"} {
-		t.Run(name, func(t *testing.T) { test(t, newRig(t, stores[name](t), core.Options{})) })
-	}
+	redistest.OnEach(t, func(t *testing.T, store *redistest.Timed) { test(t, newRig(t, store, core.Options{})) })
 }
 
 func newRig(t *testing.T, store *redistest.Timed, opts core.Options) *rig {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -160,14 +159,13 @@ var stories = map[string]func(*testing.T, *site){
 func TestAPI(t *testing.T) {
 	for framework := range frameworks {
 		for name, story := range stories {
-			for store, start := range map[string]func(*testing.T) *redistest.Timed{"redis": redistest.Real, "miniredis": redistest.Mini} {
-				t.Run(fmt.Sprint(framework, "/", name, "/", store), func(t *testing.T) {
-					timed := start(t)
-					s := newSite(t, framework, timed.Client)
-					s.Timed = timed
+			t.Run(framework+"/"+name, func(t *testing.T) {
+				redistest.OnEach(t, func(t *testing.T, store *redistest.Timed) {
+					s := newSite(t, framework, store.Client)
+					s.Timed = store
 					story(t, s)
 				})
-			}
+			})
 		}
 	}
 }

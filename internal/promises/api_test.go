@@ -137,9 +137,7 @@ func TestTheAPIMatchesItsRecord(t *testing.T) {
 			}
 		}
 	}
-	text, err := os.ReadFile(record)
-	assert.OK(t, err)
-	recorded := slices.Collect(strings.Lines(string(text)))
+	recorded := slices.Collect(strings.Lines(read(t, record)))
 	for _, line := range recorded {
 		if !slices.Contains(current, line) {
 			t.Errorf("released programs would break, as this is gone or changed: %s", line)

@@ -35,17 +35,20 @@ func Mini(t *testing.T) *Timed {
 	}
 }
 
-// Real returns a real server, on which no key expires.
-func Real(t *testing.T) *Timed {
-	server := Start(t)
-	return On(server, server.Client())
-}
-
-// On is [Real], with a server and a client of the test's own.
+// On gives the test the clock of a real server, on which no key then expires.
 func On(server *Server, client *redis.Client) *Timed {
 	set := server.ControlClock(client)
 	set(Epoch)
 	return &Timed{Client: client, now: Epoch, set: func(now time.Time, _ time.Duration) { set(now) }}
+}
+
+// OnEach runs a subtest on miniredis and another on a real server.
+func OnEach(t *testing.T, test func(*testing.T, *Timed)) {
+	t.Run("miniredis", func(t *testing.T) { test(t, Mini(t)) })
+	t.Run("redis", func(t *testing.T) {
+		server := Start(t)
+		test(t, On(server, server.Client()))
+	})
 }
 
 // Clock returns a clock with no Redis behind it.
