@@ -16,15 +16,17 @@ import (
 // A refund goes ahead even if ctx has ended, so it is safe to defer. An outage is
 // [ErrUnavailable].
 func (l *Limiter) Refund(ctx context.Context, d Decision, names ...string) error {
-	var chosen counter.Set
-	for i, result := range d.Results {
-		if len(names) == 0 || slices.Contains(names, result.Name) {
-			chosen |= 1 << i
-		}
-	}
 	for _, name := range names {
 		if _, found := d.Get(name); !found && d.Results != nil {
 			return fmt.Errorf("%w refund: the decision has no check named %.70q", ErrInvalid, name)
+		}
+	}
+	var chosen counter.Set
+	if d.receipt != nil {
+		for i, c := range d.receipt.charges {
+			if len(names) == 0 || slices.Contains(names, c.name) {
+				chosen |= 1 << i
+			}
 		}
 	}
 	return l.refund(ctx, d.receipt, chosen)

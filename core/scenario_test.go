@@ -253,6 +253,16 @@ var scenarios = map[string]func(*testing.T, *rig){
 		r.refund(d, "b")
 		assert.Equal(t, "left", [2]int64{r.left(a), r.left(b)}, [2]int64{4, 5})
 	},
+	"a refund does not depend on what the caller did to Results": func(t *testing.T, r *rig) {
+		a, b := named("a", counting(5)["Quota"]), named("b", counting(5)["TokenBucket"])
+		d := r.try(a, b)
+		d.Results[0], d.Results[1] = d.Results[1], d.Results[0]
+		r.refund(d, "b")
+		assert.Equal(t, "left", [2]int64{r.left(a), r.left(b)}, [2]int64{4, 5})
+		d.Results = nil
+		r.refund(d)
+		assert.Equal(t, "left", r.left(a), 5)
+	},
 	"a late refund does not reach the next window": func(t *testing.T, r *rig) {
 		for i, limit := range []core.Limit{
 			core.FixedWindow{Max: 3, Per: time.Minute}, core.Quota{Max: 3, Per: core.Day},
