@@ -31,8 +31,8 @@ func (l *Limiter) Block(ctx context.Context, name, key string, d time.Duration) 
 	if err != nil {
 		return err
 	}
-	if err := checkSpan("the block's duration", d); err != nil {
-		return invalidCheck(name, err)
+	if err := checkSpan("duration", d); err != nil {
+		return err.of(name)
 	}
 	if err := ctx.Err(); err != nil {
 		return err

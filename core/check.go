@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 
@@ -36,7 +35,7 @@ type Check struct {
 }
 
 // Validate returns the error that Allow would return for the check itself,
-// [ErrInvalid] or [ErrCostTooHigh], without asking a store. Use it on limits
+// a [*FieldError] or [ErrCostTooHigh], without asking a store. Use it on limits
 // that come from configuration.
 func (c Check) Validate() error {
 	var it counter.Item
@@ -64,7 +63,7 @@ func (l *Limiter) items(items []counter.Item, checks []Check) ([]counter.Item, e
 		it.ID = counter.Identify(counter.DigestOf(it.Key), it.Name, it.Shape)
 		for j := range i {
 			if items[j].ID == it.ID {
-				return nil, invalidCheck(it.Name, errors.New("its Name and Key give the same counter twice in one call"))
+				return nil, badField("Name", "and Key give the same counter twice in one call").of(it.Name)
 			}
 		}
 		if it.Storage == counter.InSlots {
@@ -79,11 +78,11 @@ func (l *Limiter) items(items []counter.Item, checks []Check) ([]counter.Item, e
 func (c *Check) fill(it *counter.Item) error {
 	limit, err := c.validLimit()
 	if err != nil {
-		return invalidCheck(c.Name, err)
+		return err.of(c.Name)
 	}
 	it.Name, it.Key, it.Limit, it.Shape, it.Shadow, it.Prefetch = c.Name, c.Key, limit, limit.Shape(), c.Shadow, c.Prefetch
 	if c.Prefetch > 0 && !it.Metered && it.Storage != counter.NotStored {
-		return invalidCheck(c.Name, errors.New("its Prefetch is set, but applies only to a FixedWindow, SlidingWindow, TokenBucket or Quota"))
+		return badField("Prefetch", "is set, but applies only to a FixedWindow, SlidingWindow, TokenBucket or Quota").of(c.Name)
 	}
 	if it.Max > 0 { // A limit with no capacity charges nothing.
 		it.Cost = max(c.Cost, 1)
@@ -91,28 +90,20 @@ func (c *Check) fill(it *counter.Item) error {
 	return nil
 }
 
-func (c *Check) validLimit() (counter.Limit, error) {
+func (c *Check) validLimit() (counter.Limit, *FieldError) {
 	switch {
 	case !validName(c.Name):
-		return nil, errors.New("its Name must be 1 to 64 of A-Z a-z 0-9 _ . -")
+		return nil, badField("Name", "must be 1 to 64 of A-Z a-z 0-9 _ . -")
 	case c.Key == "":
-		return nil, errors.New("its Key is empty")
-	case c.Limit == nil:
-		return nil, errors.New("its Limit is nil")
-	case !isPlain(c.Limit):
-		return nil, fmt.Errorf("its Limit is a %T: pass the limit itself, not a pointer to it or a struct that embeds it", c.Limit)
+		return nil, badField("Key", "is empty")
 	case c.Cost < 0:
-		return nil, fmt.Errorf("its Cost is %d, and must not be negative", c.Cost)
+		return nil, badField("Cost", "is %d, and must not be negative", c.Cost)
 	case c.Prefetch < 0:
-		return nil, fmt.Errorf("its Prefetch is %d, and must not be negative", c.Prefetch)
+		return nil, badField("Prefetch", "is %d, and must not be negative", c.Prefetch)
 	case !c.OnOutage.valid():
-		return nil, errors.New("its OnOutage is not FailLocal, FailOpen or FailClosed")
+		return nil, badField("OnOutage", "is not FailLocal, FailOpen or FailClosed")
 	}
-	return c.Limit.arithmetic()
-}
-
-func invalidCheck(name string, cause error) error {
-	return fmt.Errorf("%w check %.70q: %w", ErrInvalid, name, cause)
+	return arithmeticOf(c.Limit)
 }
 
 func costError(name string, cost, capacity int64) error {

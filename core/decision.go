@@ -20,6 +20,8 @@ type Result struct {
 	Shadow bool
 	// Max is the capacity after any override: under FailLocal, this process's share of it.
 	Max int64
+	// Window is the span in which Max may be spent, as in [Description], after any override.
+	Window time.Duration
 	// Remaining is the units that could be spent right now.
 	Remaining int64
 	// RetryAfter is, for a denial, the shortest wait after which the same check passes.
@@ -82,7 +84,7 @@ func (d *Decision) report(op counter.Op, items []counter.Item, outcomes []counte
 
 func resultOf(op counter.Op, it *counter.Item, o *counter.Outcome) Result {
 	r := Result{
-		Name: it.Name, Allowed: !o.Denied, Shadow: o.Shadow, Max: o.Max, Remaining: o.Remaining(), PeriodEnd: periodEnd(o),
+		Name: it.Name, Allowed: !o.Denied, Shadow: o.Shadow, Max: o.Max, Window: duration(o.Window), Remaining: o.Remaining(), PeriodEnd: periodEnd(o),
 		RetryAfter: duration(o.Wait), ResetAfter: duration(o.Reset), RefillAfter: duration(o.Refill),
 	}
 	if o.Max > 0 && o.Source != counter.Unchecked && o.Source != counter.Operator {

@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/weir/weir/core/internal/counter"
 )
@@ -20,6 +21,36 @@ var (
 	// ErrClosed means that Close has been called.
 	ErrClosed = counter.ErrClosed
 )
+
+// FieldError says what is wrong with one field of a [Check]. It matches [ErrInvalid].
+type FieldError struct {
+	_ struct{}
+
+	// Name is the check's.
+	Name string
+	// Field is spelled as in Go: "Prefetch" for the check's own, or "Quota.Max" for its limit's.
+	Field string
+	// Problem completes a sentence that starts with the field, such as "is 0, and must be from 1 to 31".
+	Problem string
+}
+
+// Error names the check, the field and the problem.
+func (e *FieldError) Error() string {
+	return fmt.Sprintf("%v check %.70q: its %s %s", ErrInvalid, e.Name, e.Field, e.Problem)
+}
+
+// Unwrap returns [ErrInvalid].
+func (*FieldError) Unwrap() error { return ErrInvalid }
+
+func badField(field, format string, args ...any) *FieldError {
+	return &FieldError{Field: field, Problem: fmt.Sprintf(format, args...)}
+}
+
+// of names the check that the field belongs to.
+func (e *FieldError) of(name string) error {
+	e.Name = name
+	return e
+}
 
 // failure turns a store's error, if any, into the caller's.
 func failure(ctx context.Context, cause error) error {

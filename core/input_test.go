@@ -45,7 +45,7 @@ func TestBadChecksAreNamedAndChargeNothing(t *testing.T) {
 		"Lockout.LockFor":   check(core.Lockout{Max: 1, Per: sec}),
 		"Quota.Per":         check(core.Quota{Max: 1}),
 		"Quota.StartDay":    check(core.Quota{Max: 1, Per: core.Month, StartDay: 32}),
-		"only to core.Mon":  check(core.Quota{Max: 1, Per: core.Week, StartDay: 2}),
+		"only to a month":   check(core.Quota{Max: 1, Per: core.Week, StartDay: 2}),
 		"InFlight.Lease":    check(core.InFlight{Max: 1, Lease: -sec}),
 		"Limit is nil":      check(nil),
 		"pointer":           check((*core.Quota)(nil)),

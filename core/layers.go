@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
 
@@ -26,10 +27,13 @@ type backend interface {
 	Close()
 }
 
-type noBackend struct{ now func() int64 }
+type noBackend struct {
+	now       func() int64
+	forgotten *atomic.Int64
+}
 
 func (noBackend) Ping(context.Context) error { return nil }
-func (noBackend) Stats() Stats               { return Stats{} }
+func (b noBackend) Stats() Stats             { return Stats{Forgotten: b.forgotten.Load()} }
 func (b noBackend) Now() int64               { return b.now() }
 func (noBackend) Close()                     {}
 

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"fmt"
 	"reflect"
 	"time"
 
@@ -12,16 +11,23 @@ import (
 // [SlidingWindow], [TokenBucket], [Lockout], [Quota], [InFlight], [Blocklist] or
 // [Unlimited], passed by value.
 type Limit interface {
-	// arithmetic validates the limit, and returns it as the stores work with it. An
-	// error names the field at fault.
-	arithmetic() (counter.Limit, error)
+	// arithmetic validates the limit, and returns it as the stores work with it.
+	arithmetic() (counter.Limit, *FieldError)
 }
 
 var thisPackage = reflect.TypeFor[Limit]().PkgPath()
 
-// isPlain tells the limit types from pointers to them and structs that embed them,
-// which have the method too, but may be nil and would escape type switches.
-func isPlain(limit Limit) bool { return reflect.TypeOf(limit).PkgPath() == thisPackage }
+// arithmeticOf refuses pointers to the limit types and structs that embed them, which have
+// the method too, but may be nil.
+func arithmeticOf(limit Limit) (counter.Limit, *FieldError) {
+	switch {
+	case limit == nil:
+		return nil, badField("Limit", "is nil")
+	case reflect.TypeOf(limit).PkgPath() != thisPackage:
+		return nil, badField("Limit", "is a %T: pass the limit itself, not a pointer to it or a struct that embeds it", limit)
+	}
+	return limit.arithmetic()
+}
 
 const (
 	maxCount  = 1_000_000_000_000
@@ -29,16 +35,16 @@ const (
 	maxPeriod = 366 * 24 * time.Hour
 )
 
-func checkCount(field string, n, most int64) error {
+func checkCount(field string, n, most int64) *FieldError {
 	if n < 1 || n > most {
-		return fmt.Errorf("%s is %d, and must be from 1 to %d", field, n, most)
+		return badField(field, "is %d, and must be from 1 to %d", n, most)
 	}
 	return nil
 }
 
-func checkSpan(field string, d time.Duration) error {
+func checkSpan(field string, d time.Duration) *FieldError {
 	if d < time.Millisecond || d > maxPeriod {
-		return fmt.Errorf("%s is %v, and must be from 1ms to 366 days", field, d)
+		return badField(field, "is %v, and must be from 1ms to 366 days", d)
 	}
 	return nil
 }

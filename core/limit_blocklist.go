@@ -6,9 +6,9 @@ import "github.com/weir/weir/core/internal/counter"
 // for the check's Name and Key.
 type Blocklist struct{ _ struct{} }
 
-func (Blocklist) arithmetic() (counter.Limit, error) { return blocklist{}, nil }
+func (Blocklist) arithmetic() (counter.Limit, *FieldError) { return blocklist{}, nil }
 
-var blocklistKind = counter.Register[blocklist](counter.Kind{Type: "blocklist", Code: 'x', Storage: counter.InRecord, Locks: true, Quiet: true})
+var blocklistKind = register[Blocklist, blocklist](counter.Kind{Type: "blocklist", Code: 'x', Storage: counter.InRecord, Locks: true, Quiet: true})
 
 // blocklist's record is the end of the block. It has a capacity of 0, and a block
 // uses one unit, so that even a cost of 0 does not fit.

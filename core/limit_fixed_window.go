@@ -21,12 +21,12 @@ type FixedWindow struct {
 	FromFirstHit bool
 }
 
-func (w FixedWindow) arithmetic() (counter.Limit, error) {
+func (w FixedWindow) arithmetic() (counter.Limit, *FieldError) {
 	return fixedWindow{Max: w.Max, Per: micros(w.Per), FromFirstHit: w.FromFirstHit},
 		cmp.Or(checkCount("FixedWindow.Max", w.Max, maxCount), checkSpan("FixedWindow.Per", w.Per))
 }
 
-var fixedWindowKind = counter.Register[fixedWindow](counter.Kind{Type: "fixed_window", Code: 'f', Storage: counter.InRecord, Metered: true, WrittenBack: true})
+var fixedWindowKind = register[FixedWindow, fixedWindow](counter.Kind{Type: "fixed_window", Code: 'f', Storage: counter.InRecord, Metered: true, WrittenBack: true})
 
 type fixedWindow struct {
 	windowed
@@ -36,7 +36,7 @@ type fixedWindow struct {
 }
 
 func (l fixedWindow) Shape() counter.Shape {
-	return counter.Shape{Kind: fixedWindowKind, Max: l.Max, Per: l.Per}
+	return counter.Shape{Kind: fixedWindowKind, Max: l.Max, Per: l.Per, Window: l.Per}
 }
 
 func (l fixedWindow) view(s *counter.State, now int64) window {

@@ -21,13 +21,13 @@ type InFlight struct {
 	Lease time.Duration
 }
 
-func (f InFlight) arithmetic() (counter.Limit, error) {
+func (f InFlight) arithmetic() (counter.Limit, *FieldError) {
 	lease := cmp.Or(f.Lease, 30*time.Second)
 	return inFlight{Max: f.Max, Lease: micros(lease)},
 		cmp.Or(checkCount("InFlight.Max", f.Max, maxCount), checkSpan("InFlight.Lease", lease))
 }
 
-var inFlightKind = counter.Register[inFlight](counter.Kind{Type: "in_flight", Code: 'i', Storage: counter.InSlots, Quiet: true})
+var inFlightKind = register[InFlight, inFlight](counter.Kind{Type: "in_flight", Code: 'i', Storage: counter.InSlots, Quiet: true})
 
 // inFlight knows each holder by the stamp that the limiter chose for it.
 type inFlight struct {

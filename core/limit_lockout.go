@@ -25,7 +25,7 @@ type Lockout struct {
 	Extend bool
 }
 
-func (l Lockout) arithmetic() (counter.Limit, error) {
+func (l Lockout) arithmetic() (counter.Limit, *FieldError) {
 	return lockout{slidingLog{Max: l.Max, Per: micros(l.Per)}, micros(l.LockFor), l.Extend}, cmp.Or(
 		checkCount("Lockout.Max", l.Max, maxLog),
 		checkSpan("Lockout.Per", l.Per),
@@ -33,7 +33,7 @@ func (l Lockout) arithmetic() (counter.Limit, error) {
 	)
 }
 
-var lockoutKind = counter.Register[lockout](counter.Kind{Type: "lockout", Code: 'k', Storage: counter.InLog, Locks: true, WrittenBack: true})
+var lockoutKind = register[Lockout, lockout](counter.Kind{Type: "lockout", Code: 'k', Storage: counter.InLog, Locks: true, WrittenBack: true})
 
 // lockout is a sliding log that locks when it is full.
 type lockout struct {
@@ -43,7 +43,7 @@ type lockout struct {
 }
 
 func (l lockout) Shape() counter.Shape {
-	return counter.Shape{Kind: lockoutKind, Max: l.Max, Per: l.Per, Restarts: l.Extend}
+	return counter.Shape{Kind: lockoutKind, Max: l.Max, Per: l.Per, Window: l.Per, Restarts: l.Extend}
 }
 
 // locked is false if Max has been raised above the hits since the lock began.

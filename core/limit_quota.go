@@ -2,8 +2,6 @@ package core
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/weir/weir/core/internal/counter"
@@ -42,21 +40,21 @@ const (
 	monthMicros = 31 * dayMicros
 )
 
-func (q Quota) arithmetic() (counter.Limit, error) {
+func (q Quota) arithmetic() (counter.Limit, *FieldError) {
 	switch {
 	case q.Per < Day || q.Per > Month:
-		return nil, errors.New("Quota.Per is not core.Day, core.Week or core.Month")
+		return nil, badField("Quota.Per", "is not core.Day, core.Week or core.Month")
 	case q.StartDay < 0 || q.StartDay > 31:
-		return nil, fmt.Errorf("Quota.StartDay is %d, and must be from 1 to 31", q.StartDay)
+		return nil, badField("Quota.StartDay", "is %d, and must be from 1 to 31", q.StartDay)
 	case q.StartDay != 0 && q.Per != Month:
-		return nil, errors.New("Quota.StartDay is set, but applies only to core.Month")
+		return nil, badField("Quota.StartDay", "is set, but applies only to a month")
 	}
 	per := [...]int64{Day: dayMicros, Week: weekMicros, Month: monthMicros}[q.Per]
 	return quota{Max: q.Max, Per: per, Zone: zone{cmp.Or(q.Zone, time.UTC)}, StartDay: max(q.StartDay, 1)},
 		checkCount("Quota.Max", q.Max, maxCount)
 }
 
-var quotaKind = counter.Register[quota](counter.Kind{Type: "quota", Code: 'q', Storage: counter.InRecord, Metered: true, WrittenBack: true})
+var quotaKind = register[Quota, quota](counter.Kind{Type: "quota", Code: 'q', Storage: counter.InRecord, Metered: true, WrittenBack: true})
 
 type quota struct {
 	windowed
@@ -74,7 +72,13 @@ type quotaPeriod struct {
 	Ends   int64 `json:"ends"`
 }
 
-func (l quota) Shape() counter.Shape { return counter.Shape{Kind: quotaKind, Max: l.Max, Per: l.Per} }
+func (l quota) Shape() counter.Shape {
+	shape := counter.Shape{Kind: quotaKind, Max: l.Max, Per: l.Per}
+	if l.Per != monthMicros { // Months differ in length.
+		shape.Window = l.Per
+	}
+	return shape
+}
 
 func (l quota) At(now int64) counter.Limit {
 	starts, ends := l.period(now)

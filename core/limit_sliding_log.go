@@ -20,12 +20,12 @@ type SlidingLog struct {
 	Per time.Duration
 }
 
-func (l SlidingLog) arithmetic() (counter.Limit, error) {
+func (l SlidingLog) arithmetic() (counter.Limit, *FieldError) {
 	return slidingLog{Max: l.Max, Per: micros(l.Per)},
 		cmp.Or(checkCount("SlidingLog.Max", l.Max, maxLog), checkSpan("SlidingLog.Per", l.Per))
 }
 
-var slidingLogKind = counter.Register[slidingLog](counter.Kind{Type: "sliding_log", Code: 'l', Storage: counter.InLog})
+var slidingLogKind = register[SlidingLog, slidingLog](counter.Kind{Type: "sliding_log", Code: 'l', Storage: counter.InLog})
 
 // slidingLog is also the twin of lua/hit_log.lua. A charge's stamp is the time of its hits.
 type slidingLog struct {
@@ -34,7 +34,7 @@ type slidingLog struct {
 }
 
 func (l slidingLog) Shape() counter.Shape {
-	return counter.Shape{Kind: slidingLogKind, Max: l.Max, Per: l.Per}
+	return counter.Shape{Kind: slidingLogKind, Max: l.Max, Per: l.Per, Window: l.Per}
 }
 
 // live returns the hits that still count.

@@ -20,12 +20,12 @@ type SlidingWindow struct {
 	Per time.Duration
 }
 
-func (w SlidingWindow) arithmetic() (counter.Limit, error) {
+func (w SlidingWindow) arithmetic() (counter.Limit, *FieldError) {
 	return slidingWindow{Max: w.Max, Per: micros(w.Per)},
 		cmp.Or(checkCount("SlidingWindow.Max", w.Max, maxCount), checkSpan("SlidingWindow.Per", w.Per))
 }
 
-var slidingWindowKind = counter.Register[slidingWindow](counter.Kind{Type: "sliding_window", Code: 'w', Storage: counter.InRecord, Metered: true, WrittenBack: true})
+var slidingWindowKind = register[SlidingWindow, slidingWindow](counter.Kind{Type: "sliding_window", Code: 'w', Storage: counter.InRecord, Metered: true, WrittenBack: true})
 
 type slidingWindow struct {
 	Max int64 `json:"max"`
@@ -41,7 +41,7 @@ func (w twoWindows) save(s *counter.State) {
 }
 
 func (l slidingWindow) Shape() counter.Shape {
-	return counter.Shape{Kind: slidingWindowKind, Max: l.Max, Per: l.Per}
+	return counter.Shape{Kind: slidingWindowKind, Max: l.Max, Per: l.Per, Window: l.Per}
 }
 
 func (l slidingWindow) view(s *counter.State, now int64) twoWindows {

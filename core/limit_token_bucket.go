@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	"github.com/weir/weir/core/internal/counter"
@@ -28,7 +27,7 @@ const (
 	century = 3_155_760_000_000_000
 )
 
-func (b TokenBucket) arithmetic() (counter.Limit, error) {
+func (b TokenBucket) arithmetic() (counter.Limit, *FieldError) {
 	l := tokenBucket{Burst: cmp.Or(b.Burst, b.Rate), Rate: b.Rate, Per: micros(b.Per)}
 	err := cmp.Or(
 		checkCount("TokenBucket.Rate", b.Rate, maxCount),
@@ -36,12 +35,12 @@ func (b TokenBucket) arithmetic() (counter.Limit, error) {
 		checkCount("TokenBucket.Burst", l.Burst, maxCount),
 	)
 	if err == nil && b.Rate > l.Per*maxTokensPerMicrosecond {
-		err = fmt.Errorf("TokenBucket.Rate is %d per %v, and must be at most 10,000,000 a second", b.Rate, b.Per)
+		err = badField("TokenBucket.Rate", "is %d per %v, and must be at most 10,000,000 a second", b.Rate, b.Per)
 	}
 	return l, err
 }
 
-var tokenBucketKind = counter.Register[tokenBucket](counter.Kind{Type: "token_bucket", Code: 'b', Storage: counter.InRecord, Metered: true, WrittenBack: true})
+var tokenBucketKind = register[TokenBucket, tokenBucket](counter.Kind{Type: "token_bucket", Code: 'b', Storage: counter.InRecord, Metered: true, WrittenBack: true})
 
 type tokenBucket struct {
 	Burst int64 `json:"burst"`
@@ -58,7 +57,8 @@ func (b bucket) save(s *counter.State) {
 }
 
 func (l tokenBucket) Shape() counter.Shape {
-	return counter.Shape{Kind: tokenBucketKind, Max: l.Burst, Per: l.Per}
+	refill := counter.Ratio{Times: l.Per, Over: max(l.Rate, 1)}.Of(l.Burst)
+	return counter.Shape{Kind: tokenBucketKind, Max: l.Burst, Per: l.Per, Window: min(refill, century)}
 }
 
 func (l tokenBucket) add(b bucket, tokens, part int64) bucket {

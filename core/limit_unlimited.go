@@ -5,9 +5,9 @@ import "github.com/weir/weir/core/internal/counter"
 // Unlimited always passes and asks no store: the top plan. Its result has Max 0.
 type Unlimited struct{ _ struct{} }
 
-func (Unlimited) arithmetic() (counter.Limit, error) { return unlimited{}, nil }
+func (Unlimited) arithmetic() (counter.Limit, *FieldError) { return unlimited{}, nil }
 
-var unlimitedKind = counter.Register[unlimited](counter.Kind{Type: "unlimited", Quiet: true})
+var unlimitedKind = register[Unlimited, unlimited](counter.Kind{Type: "unlimited", Quiet: true})
 
 type unlimited struct{ uncounted }
 

@@ -37,6 +37,9 @@ func New(rdb redis.UniversalClient, opts Options) (*Limiter, error) {
 	if v := reflect.ValueOf(rdb); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
 		return nil, fmt.Errorf("%w Redis client: it is nil; use NewLocal to count in this process", ErrInvalid)
 	}
+	if opts.Now != nil {
+		return nil, fmt.Errorf("%w options: Now is only for NewLocal; with Redis, the clock is Redis's", ErrInvalid)
+	}
 	opts, err := opts.withDefaults()
 	if err != nil {
 		return nil, err
@@ -49,10 +52,6 @@ func New(rdb redis.UniversalClient, opts Options) (*Limiter, error) {
 // process, for a single instance or for tests. It works inside testing/synctest.
 // It ignores [Check.Prefetch], and refuses [Options.Live].
 func NewLocal(opts Options) (*Limiter, error) {
-	return newLocal(opts, func() int64 { return time.Now().UnixMicro() })
-}
-
-func newLocal(opts Options, now func() int64) (*Limiter, error) {
 	opts, err := opts.withDefaults()
 	if err != nil {
 		return nil, err
@@ -60,8 +59,14 @@ func newLocal(opts Options, now func() int64) (*Limiter, error) {
 	if opts.Live {
 		return nil, fmt.Errorf("%w options: Live needs Redis; use New", ErrInvalid)
 	}
-	store := inProcess(memory.New(opts.MaxLocalKeys, now), opts)
-	return &Limiter{opts: opts, store: store, backend: noBackend{now}, closing: make(chan struct{})}, nil
+	clock := opts.Now
+	if clock == nil {
+		clock = time.Now
+	}
+	now, forgotten := func() int64 { return clock().UnixMicro() }, new(atomic.Int64)
+	counters := memory.New(opts.MaxLocalKeys, now)
+	counters.OnEviction(func() { forgotten.Add(1) })
+	return &Limiter{opts: opts, store: inProcess(counters, opts), backend: noBackend{now, forgotten}, closing: make(chan struct{})}, nil
 }
 
 // Logger returns the logger from the limiter's options, for middleware to share.

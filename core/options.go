@@ -52,6 +52,9 @@ type Options struct {
 	// Logger gets a line when an outage starts and when it ends, other warnings, and
 	// the errors of middleware. The default is slog.Default().
 	Logger *slog.Logger
+	// Now is the clock of [NewLocal], for tests and simulations. The default is time.Now.
+	// [New] refuses it, since its clock is Redis's.
+	Now func() time.Time
 	// Observe is called once for each Allow, on the caller's goroutine, and for
 	// each try that Wait makes.
 	Observe func(context.Context, Event)

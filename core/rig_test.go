@@ -43,7 +43,7 @@ func counting(n int64) map[string]core.Limit {
 
 // localTwin is a limiter in process, on the clock of another's store.
 func localTwin(t *testing.T, of *rig) *rig {
-	l, err := core.NewLocalOn(of.Now, core.Options{})
+	l, err := core.NewLocal(core.Options{Now: of.Now})
 	assert.OK(t, err)
 	t.Cleanup(func() { assert.OK(t, l.Close()) })
 	return &rig{Limiter: l, Timed: of.Timed, t: t}
@@ -71,7 +71,8 @@ func newRig(t *testing.T, store *redistest.Timed, opts core.Options) *rig {
 	r := &rig{Timed: store, t: t}
 	if store.Client == nil {
 		var err error
-		r.Limiter, err = core.NewLocalOn(store.Now, opts)
+		opts.Now = store.Now
+		r.Limiter, err = core.NewLocal(opts)
 		assert.OK(t, err)
 		t.Cleanup(func() { assert.OK(t, r.Close()) })
 	} else {

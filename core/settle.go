@@ -21,7 +21,7 @@ import (
 // outage Settle follows the check's policy.
 func (l *Limiter) Settle(ctx context.Context, d Decision, name string, total int64) (Result, error) {
 	if total < 0 || total > maxCount {
-		return Result{}, invalidCheck(name, fmt.Errorf("its total is %d, and must be from 0 to %d", total, int64(maxCount)))
+		return Result{}, badField("total", "is %d, and must be from 0 to %d", total, int64(maxCount)).of(name)
 	}
 	r, err := l.receiptOf(&d)
 	if r == nil {
@@ -60,7 +60,7 @@ func (l *Limiter) Charge(ctx context.Context, checks ...Check) (d Decision, err 
 			return d, err
 		}
 		if cost := items[i].Cost; cost > maxCount {
-			return d, invalidCheck(items[i].Name, checkCount("its Cost", cost, maxCount))
+			return d, checkCount("Cost", cost, maxCount).of(items[i].Name)
 		}
 	}
 	ctx = context.WithoutCancel(ctx)

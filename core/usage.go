@@ -54,6 +54,8 @@ type Stats struct {
 	// Unconfirmed is the units that were sent to Redis and never answered. Redis may
 	// have counted them, so they are not sent again.
 	Unconfirmed int64
+	// Forgotten is the counters, not units, that this process dropped at MaxLocalKeys while they still counted.
+	Forgotten int64
 }
 
 // Stats returns the limiter's totals, for metrics.

@@ -2,7 +2,6 @@ package core
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -28,7 +27,7 @@ func (l *Limiter) Wait(ctx context.Context, checks ...Check) (Decision, error) {
 	}
 	for i := range items {
 		if items[i].Restarts {
-			return Decision{}, invalidCheck(items[i].Name, errors.New("Lockout.Extend cannot be waited for"))
+			return Decision{}, badField("Lockout.Extend", "cannot be waited for").of(items[i].Name)
 		}
 	}
 	for {

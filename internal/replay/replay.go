@@ -14,7 +14,6 @@ import (
 	"github.com/weir/weir/core/gate"
 	"github.com/weir/weir/internal/accesslog"
 	"github.com/weir/weir/internal/policyfile"
-	"github.com/weir/weir/internal/simulation"
 	"github.com/weir/weir/keyfunc"
 )
 
@@ -48,6 +47,7 @@ type replay struct {
 	request *request
 	// gate enforces the rules together. It is nil if none can be replayed.
 	gate     *gate.Gate
+	limiters []*core.Limiter
 	rules    []logRule
 	meters   []*meter
 	response http.Header
@@ -55,7 +55,6 @@ type replay struct {
 
 	first, now       time.Time
 	requests, denied int64
-	forgotten        int64
 	sawUser          bool
 	timeline         Timeline
 	// unseenIPHeader is the policy's ip_header, until a line holds it.
@@ -85,11 +84,14 @@ func newReplay(rules []logRule, b bounds) (*replay, error) {
 // newGate returns a gate with counters of its own. Its limiter needs no closing, since
 // only InFlight would start a goroutine.
 func (r *replay) newGate(rules ...gate.Rule) (*gate.Gate, error) {
-	limiter := simulation.NewLimiter(simulation.Settings{
-		Now: func() time.Time { return r.now }, MaxCounters: r.bounds.counters, Evicted: func() { r.forgotten++ },
-		Logger: slog.New(&r.advice),
+	limiter, err := core.NewLocal(core.Options{
+		Now: func() time.Time { return r.now }, MaxLocalKeys: r.bounds.counters, Logger: slog.New(&r.advice),
 	})
-	return gate.New(limiter.(*core.Limiter), gate.Options{Rules: rules, Headers: gate.NoHeaders})
+	if err != nil {
+		return nil, err
+	}
+	r.limiters = append(r.limiters, limiter)
+	return gate.New(limiter, gate.Options{Rules: rules, Headers: gate.NoHeaders})
 }
 
 func (r *replay) run(ctx context.Context, logs []accesslog.Log) (*Report, error) {

@@ -63,11 +63,14 @@ func (r *replay) report(skipped accesslog.Skipped) *Report {
 		Requests: r.requests, Denied: r.denied, From: r.first, To: r.now, Timeline: r.timeline,
 		Skipped: skipped.Count, SkippedLines: append([]accesslog.SkippedLine{}, skipped.First...),
 		Rules: []RuleReport{}, NotReplayed: []NotReplayed{},
-		CountersForgotten: r.forgotten, Warnings: append([]string{}, r.advice.messages...),
+		Warnings: append([]string{}, r.advice.messages...),
 	}
-	if r.forgotten > 0 {
+	for _, limiter := range r.limiters {
+		report.CountersForgotten += limiter.Stats().Forgotten
+	}
+	if report.CountersForgotten > 0 {
 		report.warn("about %d counters fit at once, and %d were forgotten while they still counted, so denials and usage may be too low; replay fewer rules at a time",
-			r.bounds.counters, r.forgotten)
+			r.bounds.counters, report.CountersForgotten)
 	}
 	if r.unseenIPHeader != "" {
 		report.warn("no line holds the ip_header %s, so each client is the address in its line, which may be a proxy's", r.unseenIPHeader)

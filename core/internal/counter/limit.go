@@ -59,6 +59,8 @@ type Shape struct {
 	Max int64
 	// Per is the period, which is part of the counter's identity.
 	Per int64
+	// Window is the span in which Max may be spent, or zero if it has no fixed length.
+	Window int64
 	// Restarts says that a denial restarts the lock, as Lockout.Extend asks. The limit is then a [Restarter].
 	Restarts bool
 }
@@ -93,7 +95,7 @@ const (
 
 // Look judges a cost against a counter, and changes nothing.
 func Look(it *Item, s *State, cost, now int64) Outcome {
-	o := Outcome{Reading: it.Limit.Read(s, now), Max: it.Max, Record: s.Record, At: now, Shadow: it.Shadow}
+	o := Outcome{Reading: it.Limit.Read(s, now), Max: it.Max, Window: it.Window, Record: s.Record, At: now, Shadow: it.Shadow}
 	if o.Used > 0 {
 		o.Refill = it.Limit.Wait(s, o.Remaining()+1, now)
 	}

@@ -34,6 +34,8 @@ type Outcome struct {
 	Reading
 	// Max is the capacity that the item was judged against.
 	Max int64
+	// Window is that of the same limit.
+	Window int64
 	// Refill is the time until more units remain than now.
 	Refill int64
 	// Wait is the time until the item's cost fits, if it is denied.

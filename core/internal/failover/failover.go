@@ -86,7 +86,7 @@ func (s *Store) degrade(ctx context.Context, items []counter.Item, outcomes []co
 			local = append(local, i)
 			o.Source = counter.Local
 		default:
-			o.Source, o.Max = counter.Unchecked, it.Max
+			o.Source, o.Max, o.Window = counter.Unchecked, it.Max, it.Window
 		}
 	}
 	op, fromRedis := counter.Allow, slices.Clone(outcomes)
@@ -123,7 +123,7 @@ func (s *Store) spendLocally(ctx context.Context, op counter.Op, it counter.Item
 	}
 	if it.OnOutage == counter.FailOpen && op == counter.Charge {
 		s.countIfUnanswered(&it, o)
-		o.Source, o.Max = counter.Unchecked, it.Max
+		o.Source, o.Max, o.Window = counter.Unchecked, it.Max, it.Window
 		return
 	}
 	failed := *o

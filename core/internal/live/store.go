@@ -72,7 +72,7 @@ func Denial(it *counter.Item, deny *Entry) counter.Outcome {
 		wait = max(deny.Until-unixNow(), 1)
 	}
 	return counter.Outcome{
-		Reading: counter.Reading{Used: it.Max, Reset: wait}, Max: it.Max, Refill: wait, Wait: wait,
+		Reading: counter.Reading{Used: it.Max, Reset: wait}, Max: it.Max, Window: it.Window, Refill: wait, Wait: wait,
 		Source: counter.Operator, Denied: true, Shadow: it.Shadow,
 	}
 }
@@ -83,7 +83,7 @@ func (s *Store) doOthers(ctx context.Context, op counter.Op, items []counter.Ite
 	var others []int
 	for i := range items {
 		if !slices.Contains(denied, i) {
-			others, outcomes[i] = append(others, i), counter.Outcome{Max: items[i].Max, Source: counter.Unchecked, Shadow: items[i].Shadow}
+			others, outcomes[i] = append(others, i), counter.Outcome{Max: items[i].Max, Window: items[i].Window, Source: counter.Unchecked, Shadow: items[i].Shadow}
 		}
 	}
 	if !counter.Stopped(outcomes) {

@@ -32,7 +32,7 @@ func (s *Store) screen(ctx context.Context, op counter.Op, items []counter.Item,
 	refused := false
 	for i := range items {
 		it, o := &items[i], &outcomes[i]
-		*o = counter.Outcome{Max: it.Max, Source: counter.Unchecked, Shadow: it.Shadow}
+		*o = counter.Outcome{Max: it.Max, Window: it.Window, Source: counter.Unchecked, Shadow: it.Shadow}
 		switch {
 		case unaffordable(op, it) && it.Shadow:
 			o.Denied, o.Used = true, it.Max

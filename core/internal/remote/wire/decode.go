@@ -111,7 +111,7 @@ func (c *Call) conclude(answers []answer, scratch *counter.State, now int64) {
 func (a *answer) ofCollection(op counter.Op, it *counter.Item, now int64) counter.Outcome {
 	o := counter.Outcome{
 		Reading: counter.Reading{Used: a.used, Reset: a.reset},
-		Max:     it.Max, Refill: a.refill, Wait: a.wait, Stamp: a.stamp, At: now, Shadow: it.Shadow,
+		Max:     it.Max, Window: it.Window, Refill: a.refill, Wait: a.wait, Stamp: a.stamp, At: now, Shadow: it.Shadow,
 	}
 	switch {
 	case op == counter.Refund:
