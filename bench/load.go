@@ -14,7 +14,7 @@ import (
 
 	"github.com/weir/weir/bench/internal/workload"
 	"github.com/weir/weir/core"
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 // load is callers in closed loops, each asking about random keys.

@@ -14,7 +14,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 var (

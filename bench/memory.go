@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/bench/internal/workload"
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 func memory(b *bench) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/weir/weir/bench/internal/workload"
 	"github.com/weir/weir/core"
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 // ample is a Prefetch of about a twentieth of a second at full speed.

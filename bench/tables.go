@@ -11,7 +11,7 @@ import (
 
 	"github.com/weir/weir/bench/internal/workload"
 	"github.com/weir/weir/core"
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 var (

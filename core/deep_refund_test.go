@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/core"
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/testkit/assert"
 )
 
 // Each of these refunds makes Redis walk past 99,000 entries, so one is all that a script should do.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/core"
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/testkit/assert"
 )
 
 // twins are the Lua and the in-process store, given the same calls on one clock.

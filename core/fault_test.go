@@ -14,8 +14,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/weir/weir/core"
-	"github.com/weir/weir/internal/assert"
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/assert"
+	"github.com/weir/weir/internal/testkit/redistest"
 	"github.com/weir/weir/keyfunc"
 	"github.com/weir/weir/nethttp"
 )

@@ -12,8 +12,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/weir/weir/core"
-	"github.com/weir/weir/internal/assert"
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/assert"
+	"github.com/weir/weir/internal/testkit/redistest"
 	"github.com/weir/weir/lua"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/core"
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/testkit/assert"
 )
 
 // model is a limit as its documentation states it: it keeps every hit, and works

@@ -8,7 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 func TestAFrozenPrimarysKeysComeBackWithoutWaitingForTheClientsReadTimeout(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	_ "time/tzdata"
 
 	"github.com/weir/weir/core"
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/testkit/assert"
 )
 
 func zone(t *testing.T, name string) *time.Location {

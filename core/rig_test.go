@@ -14,8 +14,8 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/weir/weir/core"
-	"github.com/weir/weir/internal/assert"
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/assert"
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 const (

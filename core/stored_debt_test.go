@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/core"
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/testkit/assert"
 )
 
 // The first release knows nothing of debt, and reads these bytes as spent. Like format1.txt,

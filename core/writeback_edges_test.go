@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/core"
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/testkit/assert"
 )
 
 func TestEveryTypeIsRestoredOnEachRedis(t *testing.T) {

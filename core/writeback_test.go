@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/core"
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/testkit/assert"
 )
 
 // heal opens the gate, and waits for the probe and the write-back.

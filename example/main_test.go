@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/assert"
-	"github.com/weir/weir/internal/redistest"
 	"github.com/weir/weir/internal/redisurl"
+	"github.com/weir/weir/internal/testkit/assert"
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 // launch runs the command until the test ends, when it must stop cleanly.

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/assert"
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/assert"
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 func TestShardedReachesHiddenShardsThroughAPlainClient(t *testing.T) {

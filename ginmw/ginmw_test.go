@@ -9,7 +9,7 @@ import (
 
 	"github.com/weir/weir/core/gate"
 	"github.com/weir/weir/ginmw"
-	"github.com/weir/weir/internal/apptest"
+	"github.com/weir/weir/internal/testkit/apptest"
 )
 
 var errWrong = errors.New("wrong password")

@@ -3,7 +3,7 @@ package keyfunc_test
 import (
 	"testing"
 
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/testkit/assert"
 	"github.com/weir/weir/keyfunc"
 )
 

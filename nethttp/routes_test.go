@@ -11,9 +11,9 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/weir/weir/core/gate"
-	"github.com/weir/weir/internal/apptest"
-	"github.com/weir/weir/internal/assert"
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/apptest"
+	"github.com/weir/weir/internal/testkit/assert"
+	"github.com/weir/weir/internal/testkit/redistest"
 	"github.com/weir/weir/keyfunc"
 	"github.com/weir/weir/nethttp"
 )

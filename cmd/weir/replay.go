@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weir/weir/cmd/weir/internal/replay"
 	"github.com/weir/weir/internal/policyfile"
-	"github.com/weir/weir/internal/replay"
 )
 
 type replayFlags struct {

@@ -9,7 +9,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"github.com/weir/weir/internal/accesslog"
+	"github.com/weir/weir/cmd/weir/internal/accesslog"
 )
 
 // unknownSize is what makes the progress bar a spinner.

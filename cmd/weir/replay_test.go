@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/assert"
-	"github.com/weir/weir/internal/replay"
+	"github.com/weir/weir/cmd/weir/internal/replay"
+	"github.com/weir/weir/internal/testkit/assert"
 )
 
 const replayExample = "weir replay ../../example/policy.yaml "

@@ -10,8 +10,8 @@ import (
 
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/control"
-	"github.com/weir/weir/internal/assert"
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/assert"
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 // site is a live limiter and its operator, on one Redis.

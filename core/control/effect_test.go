@@ -7,7 +7,7 @@ import (
 
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/control"
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/testkit/assert"
 )
 
 // tens has each type that counts, with a capacity of 10.

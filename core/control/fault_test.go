@@ -7,8 +7,8 @@ import (
 
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/control"
-	"github.com/weir/weir/internal/assert"
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/assert"
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 func block(key string) control.Override { return control.Override{Key: key, Deny: true} }

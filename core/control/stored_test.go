@@ -14,8 +14,8 @@ import (
 
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/control"
-	"github.com/weir/weir/internal/assert"
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/assert"
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 // format1 has a command on each line, with tabs between its arguments. Released state

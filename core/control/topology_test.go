@@ -13,8 +13,8 @@ import (
 
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/control"
-	"github.com/weir/weir/internal/assert"
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/assert"
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 // addDocumentedRules runs the ACL SETUSER line of a page that starts as given.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/gate"
-	"github.com/weir/weir/internal/assert"
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/assert"
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 func figuresOf(header http.Header, name string) string {

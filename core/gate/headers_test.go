@@ -12,7 +12,7 @@ import (
 
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/gate"
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/testkit/assert"
 )
 
 // structured requires a valid list of strings, and returns it as another library writes it.

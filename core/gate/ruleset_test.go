@@ -11,8 +11,8 @@ import (
 
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/gate"
-	"github.com/weir/weir/internal/apptest"
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/testkit/apptest"
+	"github.com/weir/weir/internal/testkit/assert"
 )
 
 func newRuleSet(t *testing.T, rules ...gate.Rule) *gate.RuleSet {

@@ -15,7 +15,7 @@ import (
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/gate"
 	"github.com/weir/weir/core/policy"
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/testkit/assert"
 	"github.com/weir/weir/keyfunc"
 )
 

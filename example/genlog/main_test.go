@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/testkit/assert"
 )
 
 func TestTheShippedLogIsTheGenerators(t *testing.T) {

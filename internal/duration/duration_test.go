@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/testkit/assert"
 )
 
 func TestParse(t *testing.T) {

@@ -17,9 +17,9 @@ import (
 
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/gate"
-	"github.com/weir/weir/internal/apptest"
-	"github.com/weir/weir/internal/assert"
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/apptest"
+	"github.com/weir/weir/internal/testkit/assert"
+	"github.com/weir/weir/internal/testkit/redistest"
 	"github.com/weir/weir/keyfunc"
 )
 

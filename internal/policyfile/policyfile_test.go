@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/core/gate"
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/testkit/assert"
 	"github.com/weir/weir/keyfunc"
 )
 

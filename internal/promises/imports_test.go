@@ -18,7 +18,7 @@ func TestImportsRunOneWay(t *testing.T) {
 	// chi's middleware package adds debugging routes to http.DefaultServeMux.
 	const chi, chiMiddleware = "github.com/go-chi/", "github.com/go-chi/chi/v5/middleware"
 	const yaml = "github.com/goccy/go-yaml" // Gin compiles it anyway.
-	everywhere := []string{"github.com/spf13/", "google.golang.org/grpc", "connectrpc.com/", "github.com/alicebob/miniredis", module + "/internal/redistest", module + "/internal/assert", module + "/internal/apptest"}
+	everywhere := []string{"github.com/spf13/", "google.golang.org/grpc", "connectrpc.com/", "github.com/alicebob/miniredis", module + "/internal/testkit/redistest", module + "/internal/testkit/assert", module + "/internal/testkit/apptest"}
 	adapters := []string{module + "/nethttp", module + "/ginmw", module + "/echomw"}
 	for pkg, forbidden := range map[string][]string{
 		"lua":              {""}, // the standard library only

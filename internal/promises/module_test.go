@@ -28,10 +28,10 @@ func goTool(t *testing.T, args ...string) string {
 	return string(output)
 }
 
-// files returns the module's files that match a pattern, down to three levels.
+// files returns the module's files that match a pattern, down to four levels.
 // Listing them also tells go test's cache that the result depends on them.
 func files(pattern string) (paths []string) {
-	for _, folders := range []string{"", "*", "*/*", "*/*/*"} {
+	for _, folders := range []string{"", "*", "*/*", "*/*/*", "*/*/*/*"} {
 		found, _ := filepath.Glob(filepath.Join(root, folders, pattern))
 		paths = append(paths, found...)
 	}

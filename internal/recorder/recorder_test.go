@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/assert"
 	"github.com/weir/weir/internal/recorder"
+	"github.com/weir/weir/internal/testkit/assert"
 )
 
 // logging and flushingLogging are writers as other middleware makes them.

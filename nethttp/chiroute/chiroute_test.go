@@ -13,7 +13,7 @@ import (
 	"github.com/go-chi/chi/v5/middleware"
 
 	"github.com/weir/weir/core"
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/testkit/assert"
 	"github.com/weir/weir/keyfunc"
 	"github.com/weir/weir/nethttp"
 	"github.com/weir/weir/nethttp/chiroute"

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/weir/weir/core/internal/counter"
-	"github.com/weir/weir/internal/assert"
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/assert"
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 // luaFormat runs the functions of lua/record_format.lua by themselves.

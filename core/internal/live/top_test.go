@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/core/internal/counter"
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/testkit/assert"
 )
 
 func heapBytes() int64 {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/weir/weir/core/internal/counter"
 	"github.com/weir/weir/core/internal/owed"
-	"github.com/weir/weir/internal/assert"
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/assert"
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 // queue is a store whose calls wait until it is closed, and then fail unsent.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/core"
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/testkit/assert"
 )
 
 // answering is a transport that answers without a network.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/core"
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/testkit/assert"
 	"github.com/weir/weir/keyfunc"
 	"github.com/weir/weir/nethttp"
 )

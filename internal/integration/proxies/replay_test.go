@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/assert"
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/assert"
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 // logging changes a proxy's frame, so that it writes its default format to the file LOG.

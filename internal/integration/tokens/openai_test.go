@@ -13,8 +13,8 @@ import (
 	"github.com/openai/openai-go/v3/option"
 
 	"github.com/weir/weir/core"
-	"github.com/weir/weir/internal/assert"
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/assert"
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 // standIn streams two words, and then reports that they took 1,400 tokens.

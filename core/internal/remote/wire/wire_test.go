@@ -7,7 +7,7 @@ import (
 
 	"github.com/weir/weir/core/internal/counter"
 	"github.com/weir/weir/core/internal/remote/wire"
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/testkit/assert"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/assert"
 	"github.com/weir/weir/internal/policyfile"
+	"github.com/weir/weir/internal/testkit/assert"
 )
 
 const oneRule = "rules: [{name: api, key: ip, limit: {type: fixed_window, max: 8, per: 1m}}]\n"

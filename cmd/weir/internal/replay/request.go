@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/weir/weir/internal/accesslog"
+	"github.com/weir/weir/cmd/weir/internal/accesslog"
 	"github.com/weir/weir/keyfunc"
 )
 

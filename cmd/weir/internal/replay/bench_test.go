@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/accesslog"
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/cmd/weir/internal/accesslog"
+	"github.com/weir/weir/internal/testkit/assert"
 )
 
 const browser = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36"

@@ -9,11 +9,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir/weir/cmd/weir/internal/accesslog"
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/gate"
-	"github.com/weir/weir/internal/accesslog"
-	"github.com/weir/weir/internal/assert"
-	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/testkit/assert"
+	"github.com/weir/weir/internal/testkit/redistest"
 	"github.com/weir/weir/keyfunc"
 	"github.com/weir/weir/nethttp"
 )

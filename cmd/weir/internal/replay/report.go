@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/internal/accesslog"
+	"github.com/weir/weir/cmd/weir/internal/accesslog"
 )
 
 const worstShown = 5

@@ -10,9 +10,9 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/weir/weir/cmd/weir/internal/accesslog"
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/gate"
-	"github.com/weir/weir/internal/accesslog"
 	"github.com/weir/weir/internal/policyfile"
 	"github.com/weir/weir/keyfunc"
 )

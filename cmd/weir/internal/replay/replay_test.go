@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir/weir/cmd/weir/internal/accesslog"
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/gate"
-	"github.com/weir/weir/internal/accesslog"
-	"github.com/weir/weir/internal/assert"
+	"github.com/weir/weir/internal/testkit/assert"
 	"github.com/weir/weir/keyfunc"
 )
 
