@@ -4,12 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"net"
-	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -20,52 +16,6 @@ import (
 	"github.com/weir/weir/internal/testkit/assert"
 	"github.com/weir/weir/internal/testkit/redistest"
 )
-
-// mishap is what goes wrong between the limiters and Redis for one round of calls.
-type mishap int32
-
-const (
-	noMishap mishap = iota
-	scriptsFlushed
-	refused
-	repliesLost
-	frozen // Redis runs what it was sent, and answers too late.
-)
-
-// mishaps is a go-redis hook that brings the current mishap about.
-type mishaps struct{ current atomic.Int32 }
-
-func (*mishaps) DialHook(next redis.DialHook) redis.DialHook { return next }
-
-func (m *mishaps) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return func(ctx context.Context, cmds []redis.Cmder) error {
-		return m.befall(cmds, func() error { return next(ctx, cmds) })
-	}
-}
-
-func (m *mishaps) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, cmd redis.Cmder) error {
-		return m.befall([]redis.Cmder{cmd}, func() error { return next(ctx, cmd) })
-	}
-}
-
-func (m *mishaps) befall(cmds []redis.Cmder, send func() error) (err error) {
-	switch now := mishap(m.current.Load()); {
-	case !strings.HasPrefix(cmds[0].Name(), "eval") || now < refused:
-		return send()
-	case now == frozen:
-		defer time.Sleep(300 * ms)
-		return send()
-	case now == refused:
-		err = &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
-	default:
-		_, err = send(), io.ErrUnexpectedEOF
-	}
-	for _, cmd := range cmds {
-		cmd.SetErr(err)
-	}
-	return err
-}
 
 // purchase is a decision, and what the test knows that it has cost.
 type purchase struct {
@@ -90,7 +40,7 @@ type books struct {
 func TestNoUnitIsLostOrCountedTwice(t *testing.T) {
 	server := redistest.Start(t)
 	server.Do("ping") // so that its connection is not made inside the bubble
-	all := []mishap{noMishap, scriptsFlushed, refused, repliesLost, frozen}
+	all := []mishap{noMishap, scriptsFlushed, refused, repliesLost, repliesLate}
 	for _, story := range []struct {
 		name             string
 		mishaps          []mishap
@@ -115,7 +65,7 @@ func TestNoUnitIsLostOrCountedTwice(t *testing.T) {
 
 func (b *books) run(server *redistest.Server, possible []mishap, exact bool) {
 	rdb := redistest.Closing(b.t, redis.NewClient(&redis.Options{Addr: server.Addr, ReadTimeout: -2, WriteTimeout: -2}))
-	var link mishaps
+	var link link
 	clock := redistest.On(rdb)
 	rdb.AddHook(&link)
 	for range 4 {
@@ -126,14 +76,14 @@ func (b *books) run(server *redistest.Server, possible []mishap, exact bool) {
 	var total core.Stats
 	for round := range 15 {
 		now := possible[round%len(possible)]
-		link.current.Store(int32(now))
+		link.set(now)
 		for range 30 {
 			if now == scriptsFlushed {
 				assert.OK(b.t, rdb.ScriptFlush(b.t.Context()).Err())
 			}
 			b.act()
 		}
-		link.current.Store(int32(noMishap))
+		link.set(noMishap)
 		time.Sleep(3 * sec)
 		clock.Advance(3 * sec)
 		b.repeatRefunds()
@@ -149,7 +99,7 @@ func (b *books) run(server *redistest.Server, possible []mishap, exact bool) {
 		}
 	}
 	assert.Equal(b.t, "some were written back", total.WrittenBack > 0, true)
-	assert.Equal(b.t, "some were in flight", total.Unconfirmed > 0, possible[len(possible)-1] == frozen)
+	assert.Equal(b.t, "some were in flight", total.Unconfirmed > 0, possible[len(possible)-1] == repliesLate)
 }
 
 func (b *books) act() {

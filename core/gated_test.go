@@ -2,7 +2,6 @@ package core_test
 
 import (
 	"context"
-	"encoding"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -22,6 +21,7 @@ import (
 type gated struct {
 	*rig
 	log     redistest.Log
+	link    link
 	scripts atomic.Int64 // sent or held up
 	// unreachable holds commands up before they are written. Otherwise Redis is frozen.
 	unreachable atomic.Bool
@@ -56,11 +56,12 @@ func onGated(t *testing.T, addr string, opts core.Options, test func(*testing.T,
 			opened := g.opened
 			if g.mu.Unlock(); opened != nil {
 				if !g.unreachable.Load() {
-					_, _ = cmd.Args()[1].(encoding.BinaryMarshaler).MarshalBinary() // as go-redis does when it writes
+					markWritten(cmd)
 				}
 				<-opened
 			}
 		}))
+		store.Client.AddHook(&g.link)
 		opts.Logger = g.log.Logger()
 		g.rig = &rig{Limiter: newLimiter(t, store.Client, opts), Timed: store, t: t}
 		defer g.open()

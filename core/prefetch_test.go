@@ -178,3 +178,35 @@ func TestCreditGoesBackAfterAResetThatNeverRan(t *testing.T) {
 		assert.Equal(t, "in Redis", g.inRedis(c), 100)
 	})
 }
+
+func TestCreditIsNeverBoughtFromAnOutagesShare(t *testing.T) {
+	onGatedRedis(t, impatient, func(t *testing.T, g *gated) {
+		c := prefetching(check(counting(1e6)["Quota"]), 100)
+		steadily(t, g.Limiter, 100, c)
+		credit, fromCredit := g.inRedis(c)-100, int64(0)
+		g.link.set(refused)
+		for range 900 {
+			if !allow(t, g.Limiter, c).Degraded {
+				fromCredit++
+			}
+			g.pass(ms)
+		}
+		assert.Equal(t, "calls that were not degraded", fromCredit, credit)
+		g.link.set(noMishap)
+		g.heal()
+		assert.Equal(t, "in Redis", g.inRedis(c), 1000)
+	})
+}
+
+func TestLessCreditIsTakenAsTheLimitNears(t *testing.T) {
+	onGatedRedis(t, core.Options{}, func(t *testing.T, g *gated) {
+		c, most := prefetching(check(counting(1000)["Quota"]), 1000), int64(0)
+		for served := int64(10); served <= 1000; served += 10 {
+			assert.Equal(t, "passed", steadily(t, g.Limiter, 10, c), 10)
+			credit := g.inRedis(c) - served
+			assert.AtMost(t, fmt.Sprint("credit after ", served), credit, (1000-served)/8+1)
+			most = max(most, credit)
+		}
+		assert.AtLeast(t, "the most credit", most, 50)
+	})
+}

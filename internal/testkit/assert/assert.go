@@ -2,6 +2,7 @@
 package assert
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 	"testing"
@@ -40,4 +41,20 @@ func Error(t testing.TB, err, target error, parts ...string) {
 		t.Fatalf("got the error %v, want %v with %q", err, target, parts)
 	}
 	Contains(t, err.Error(), parts...)
+}
+
+// AtMost requires that got is not above a bound.
+func AtMost[T cmp.Ordered](t testing.TB, what string, got, most T) {
+	t.Helper()
+	if got > most {
+		t.Fatalf("%s: got %v, want at most %v", what, got, most)
+	}
+}
+
+// AtLeast requires that got is not below a bound.
+func AtLeast[T cmp.Ordered](t testing.TB, what string, got, least T) {
+	t.Helper()
+	if got < least {
+		t.Fatalf("%s: got %v, want at least %v", what, got, least)
+	}
 }

@@ -1,0 +1,86 @@
+package core_test
+
+import (
+	"context"
+	"encoding"
+	"io"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// mishap is what goes wrong between a limiter and Redis.
+type mishap int
+
+const (
+	noMishap mishap = iota
+	scriptsFlushed
+	repliesSlow // but within a Timeout of 100 ms
+	refused
+	repliesLost
+	repliesLate // by half a Timeout of 100 ms
+	frozen      // Redis runs what it was sent 400 ms later.
+)
+
+// link is a go-redis hook that brings a mishap about.
+type link struct {
+	mu     sync.Mutex
+	mishap mishap
+	op     string
+}
+
+func (l *link) set(m mishap) { l.setFor("", m) }
+
+// setFor spares the round trips in which the script is not given an op.
+func (l *link) setFor(op string, m mishap) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.mishap, l.op = m, op
+}
+
+func (l *link) mishapOf(cmd redis.Cmder) mishap {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !strings.HasPrefix(cmd.Name(), "eval") || l.op != "" && !slices.Contains(cmd.Args(), any(l.op)) {
+		return noMishap
+	}
+	return l.mishap
+}
+
+func (*link) DialHook(next redis.DialHook) redis.DialHook          { return next }
+func (*link) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return next }
+
+func (l *link) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) (err error) {
+		switch l.mishapOf(cmds[0]) {
+		case repliesSlow:
+			defer time.Sleep(40 * ms)
+			return next(ctx, cmds)
+		case repliesLate:
+			defer time.Sleep(150 * ms)
+			return next(ctx, cmds)
+		case frozen:
+			markWritten(cmds[0])
+			time.Sleep(400 * ms)
+			return next(context.WithoutCancel(ctx), cmds)
+		case refused:
+			err = &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
+		case repliesLost:
+			_, err = next(ctx, cmds), io.ErrUnexpectedEOF
+		default:
+			return next(ctx, cmds)
+		}
+		for _, cmd := range cmds {
+			cmd.SetErr(err)
+		}
+		return err
+	}
+}
+
+// markWritten marshals a command's script, as go-redis does when it writes.
+func markWritten(cmd redis.Cmder) { _, _ = cmd.Args()[1].(encoding.BinaryMarshaler).MarshalBinary() }
