@@ -65,7 +65,7 @@ func useEveryCommand(t *testing.T, rdb redis.UniversalClient) {
 		c := named(name, limit)
 		allow(t, l.Limiter, c)
 		last := allow(t, l.Limiter, c)
-		assert.OK(t, l.Renew(last))
+		last.Renew()
 		assert.OK(t, l.Refund(t.Context(), last))
 		_, err := l.Reset(t.Context(), c)
 		assert.OK(t, err)

@@ -10,8 +10,8 @@ import (
 )
 
 // Reset forgets the checks' counts, and lifts a lock or a block. It reports
-// whether there was anything to forget. An outage is [ErrUnavailable]; what this
-// process has counted by itself is forgotten all the same.
+// whether there was anything to forget. An outage is [ErrUnavailable], and then this
+// process forgets nothing, unless Redis confirms the reset late.
 func (l *Limiter) Reset(ctx context.Context, checks ...Check) (found bool, err error) {
 	items, err := l.items(nil, checks)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
@@ -20,7 +20,7 @@ func (l *Limiter) Reset(ctx context.Context, checks ...Check) (found bool, err e
 	for i := range items {
 		items[i].Cost = min(items[i].Cost, 1) // A cost plays no part, so it must not be too high.
 	}
-	outcomes := counter.Ask(ctx, l.store, counter.Reset, items)
+	outcomes := l.ask(ctx, counter.OpReset, items)
 	return slices.ContainsFunc(outcomes, func(o counter.Outcome) bool { return o.Reset > 0 }), firstFailure(ctx, outcomes)
 }
 
@@ -38,5 +38,5 @@ func (l *Limiter) Block(ctx context.Context, name, key string, d time.Duration) 
 		return err
 	}
 	items[0].Limit = blocklist{Length: micros(d)}
-	return firstFailure(ctx, counter.Ask(ctx, l.store, counter.Block, items))
+	return firstFailure(ctx, l.ask(ctx, counter.OpBlock, items))
 }

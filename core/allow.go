@@ -15,28 +15,28 @@ import (
 //
 // A denial is not an error. Nor is an outage, unless a check that is not a shadow
 // is [FailClosed]. A caller that cancels gets its context's error. A call is
-// charged in Redis at most once; one that timed out may have been charged.
+// charged in Redis at most once, and a charge for a call that was refused is given back.
 func (l *Limiter) Allow(ctx context.Context, checks ...Check) (d Decision, err error) {
 	c := newCall()
 	defer c.done()
 	if l.opts.Observe == nil {
-		err = l.decide(ctx, counter.Allow, checks, c, &d)
+		err = l.decide(ctx, counter.OpAllow, checks, c, &d)
 		return d, err
 	}
 	start := time.Now()
-	err = l.decide(ctx, counter.Allow, checks, c, &d)
-	event := eventOf(checks, c.outcomes, err)
+	err = l.decide(ctx, counter.OpAllow, checks, c, &d)
+	event := eventOf(checks, c, err)
 	event.Decision, event.Elapsed = d, time.Since(start)
 	l.opts.Observe(ctx, event)
 	return d, err
 }
 
-func eventOf(checks []Check, outcomes []counter.Outcome, err error) Event {
+func eventOf(checks []Check, c *call, err error) Event {
 	// The copy lets callers keep their checks on the stack.
 	event, asked := Event{Checks: slices.Clone(checks), Err: err}, false
-	for i := range outcomes {
-		o := &outcomes[i]
-		event.Checks[i].Shadow = event.Checks[i].Shadow || o.Shadow
+	for i := range c.outcomes {
+		o := &c.outcomes[i]
+		event.Checks[i].Shadow = c.items[i].Shadow
 		event.Cached = event.Cached || o.Source == counter.Cache
 		event.Prefetched = event.Prefetched || o.Source == counter.Credit
 		asked = asked || o.Source != counter.Credit && (o.Source != counter.Unchecked || o.Err != nil)
@@ -49,15 +49,16 @@ func eventOf(checks []Check, outcomes []counter.Outcome, err error) Event {
 }
 
 // Peek reports whether Allow would pass, and what remains before its cost. It
-// changes no count. An outage is [ErrUnavailable].
+// changes no count, and reads every counter whatever overrides deny. If all the checks are
+// shadows, the Decision has the figures of the strictest. An outage is [ErrUnavailable].
 func (l *Limiter) Peek(ctx context.Context, checks ...Check) (d Decision, err error) {
 	c := newCall()
 	defer c.done()
-	err = l.decide(ctx, counter.Peek, checks, c, &d)
+	err = l.decide(ctx, counter.OpPeek, checks, c, &d)
 	return d, err
 }
 
-// call is the memory that a decision needs on its way through the layers. It is pooled,
+// call is the memory that a decision needs on its way. It is pooled,
 // since garbage is the largest cost of a decision in Go.
 type call struct {
 	items    []counter.Item
@@ -74,7 +75,7 @@ func (c *call) done() {
 	calls.Put(c)
 }
 
-// decide validates checks, passes them through the layers, and reports on them in d.
+// decide validates checks, asks about them, and reports on them in d.
 func (l *Limiter) decide(ctx context.Context, op counter.Op, checks []Check, c *call, d *Decision) (err error) {
 	if c.items, err = l.items(c.items, checks); err != nil {
 		return err
@@ -83,23 +84,27 @@ func (l *Limiter) decide(ctx context.Context, op counter.Op, checks []Check, c *
 		return err
 	}
 	c.outcomes = append(c.outcomes, make([]counter.Outcome, len(checks))...)
-	l.store.Do(ctx, op, c.items, c.outcomes)
-	if i := counter.FirstFailure(c.outcomes); i >= 0 {
+	l.judge(ctx, op, c.items, c.outcomes)
+	if i := counter.FirstUnanswered(c.outcomes); i >= 0 {
 		return d.reportFailure(ctx, op, &c.items[i], &c.outcomes[i])
 	}
-	l.conclude(ctx, op, c.items, c.outcomes, d)
-	l.reportUsage(ctx, c.items, c.outcomes)
+	if op == counter.OpPeek {
+		if err := firstFailure(ctx, c.outcomes); err != nil {
+			return err
+		}
+	}
+	l.conclude(ctx, op, checks, c.items, c.outcomes, d)
 	return nil
 }
 
 // reportFailure names the item that nobody answered, and returns the call's error.
 func (d *Decision) reportFailure(ctx context.Context, op counter.Op, it *counter.Item, o *counter.Outcome) error {
 	if errors.Is(o.Err, ErrCostTooHigh) {
-		d.Name, d.Max = it.Name, o.Max
-		return costError(it.Name, it.Cost, o.Max)
+		d.Name, d.Max = it.Name, it.Max
+		return costError(it.Name, it.Cost, it.Max)
 	}
 	err := failure(ctx, o.Err)
-	if op != counter.Peek && errors.Is(err, ErrUnavailable) {
+	if op != counter.OpPeek && errors.Is(err, ErrUnavailable) {
 		d.Name, d.Degraded = it.Name, true
 	}
 	return err

@@ -75,7 +75,7 @@ func TestAKilledProcessesSlotsAreSweptOnceAndTheSurvivorKeepsItsOwn(t *testing.T
 		}
 		renewAll := func() {
 			for _, d := range held {
-				assert.OK(t, r.Renew(d))
+				d.Renew()
 			}
 		}
 		key := allKeys(t, r.Client)[0]

@@ -20,10 +20,10 @@ type Check struct {
 	Key string
 	// Limit is how much the client may spend.
 	Limit Limit
-	// Cost is the units to spend. Zero means 1.
+	// Cost is the units to spend. Zero means 1, except in [Limiter.Charge].
 	Cost int64
-	// Shadow counts and reports the check, but never lets it deny the call. It
-	// is charged only if it would pass and the call is allowed.
+	// Shadow counts and reports the check, but never lets it deny the call. An
+	// allowed call is always billed under it, but its counter is charged only if the cost fits.
 	Shadow bool
 	// OnOutage answers when Redis does not. Zero means the limiter's policy.
 	OnOutage Outage
@@ -60,7 +60,7 @@ func (l *Limiter) items(items []counter.Item, checks []Check) ([]counter.Item, e
 		if err := checks[i].fill(it); err != nil {
 			return nil, err
 		}
-		it.ID = counter.Identify(counter.DigestOf(it.Key), it.Name, it.Shape)
+		identify(it)
 		for j := range i {
 			if items[j].ID == it.ID {
 				return nil, badField("Name", "and Key give the same counter twice in one call").of(it.Name)
@@ -72,6 +72,10 @@ func (l *Limiter) items(items []counter.Item, checks []Check) ([]counter.Item, e
 		it.OnOutage = counter.Policy(cmp.Or(checks[i].OnOutage, l.opts.OnOutage))
 	}
 	return items, nil
+}
+
+func identify(it *counter.Item) {
+	it.ID = counter.Identify(counter.DigestOf(it.Key), it.Name, it.Shape)
 }
 
 // fill validates the check, and writes it to an item.

@@ -86,7 +86,6 @@ func (b *books) run(server *redistest.Server, possible []mishap, exact bool) {
 		link.set(noMishap)
 		time.Sleep(3 * sec)
 		clock.Advance(3 * sec)
-		b.repeatRefunds()
 
 		total = b.stats()
 		where, inRedis, doubt := fmt.Sprint("after round ", round), peek(b.t, b.limiters[0], b.check).Used, total.Unconfirmed
@@ -94,9 +93,9 @@ func (b *books) run(server *redistest.Server, possible []mishap, exact bool) {
 			doubt = 0
 		}
 		assert.Equal(b.t, where+": owed or dropped", total.Owed+total.Dropped, 0)
-		if reported := b.reported.Load(); inRedis < b.spent || inRedis > b.spent+doubt || max(reported-b.spent, b.spent-reported) > doubt {
-			b.t.Fatalf("%s: %d spent, %d in Redis and %d reported, with %d in doubt", where, b.spent, inRedis, reported, doubt)
-		}
+		assert.Equal(b.t, where+": reported", b.reported.Load(), b.spent)
+		assert.AtLeast(b.t, where+": in Redis", inRedis, b.spent)
+		assert.AtMost(b.t, where+": in Redis", inRedis, b.spent+doubt)
 	}
 	assert.Equal(b.t, "some were written back", total.WrittenBack > 0, true)
 	assert.Equal(b.t, "some were in flight", total.Unconfirmed > 0, possible[len(possible)-1] == repliesLate)
@@ -125,15 +124,6 @@ func (b *books) act() {
 	_, err := p.limiter.Settle(b.t.Context(), p.decision, b.check.Name, units)
 	if assert.OK(b.t, err); !p.refunded {
 		b.spent, p.total = b.spent+units-p.total, units
-	}
-}
-
-// repeatRefunds lands the refunds that an outage failed. The others must not act twice.
-func (b *books) repeatRefunds() {
-	for _, p := range b.purchases {
-		if p.refunded {
-			assert.OK(b.t, p.limiter.Refund(b.t.Context(), p.decision))
-		}
 	}
 }
 

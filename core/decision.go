@@ -1,6 +1,7 @@
 package core
 
 import (
+	"slices"
 	"time"
 
 	"github.com/weir/weir/core/internal/counter"
@@ -13,7 +14,7 @@ type Result struct {
 	// Name is the check's.
 	Name string
 	// Allowed is this check's own verdict, whatever the others say. From Settle and
-	// Charge it is false when the client is in debt.
+	// Charge it is false when the client is in debt, and the check is no shadow.
 	Allowed bool
 	// Shadow says that the check could not deny the call: it is a shadow, or an override
 	// has made it one.
@@ -30,6 +31,9 @@ type Result struct {
 	ResetAfter time.Duration
 	// Used is the units that count now. It is above Max when the client is in debt.
 	Used int64
+	// Spent is the units that this call was billed under this check: the sum of its
+	// [Usage] events when the result was made.
+	Spent int64
 	// PeriodEnd is the end of a Quota's or a FixedWindow's current window, in UTC, also
 	// when nothing is used. It is zero for the other types.
 	PeriodEnd time.Time
@@ -63,14 +67,24 @@ func (d Decision) Get(name string) (Result, bool) {
 	return Result{}, false
 }
 
-// report writes a result for each item, and picks the strictest.
-func (d *Decision) report(op counter.Op, items []counter.Item, outcomes []counter.Outcome) {
+// Exempt tells Settle and Refund that checks of these names may rightly be missing from the
+// decision, so that there is nothing to do for them. Any other unknown name is an error.
+// It is for middleware, whose rules do not all apply to every request. It keeps the slice.
+func (d Decision) Exempt(names []string) {
+	if d.receipt != nil {
+		d.receipt.exempt = names
+	}
+}
+
+// pickStrictest sets the decision's own Result from those of its checks.
+func (d *Decision) pickStrictest(op counter.Op, items []counter.Item, outcomes []counter.Outcome) {
+	// A usage page that peeks at a shadow wants its figures.
+	showsShadow := op == counter.OpPeek && !slices.ContainsFunc(d.Results, func(r Result) bool { return !r.Shadow })
 	d.Allowed = true
 	var strictest *Result
 	for i := range items {
-		o, r := &outcomes[i], &d.Results[i]
-		*r, d.Degraded = resultOf(op, &items[i], o), d.Degraded || o.Err != nil
-		if o.Shadow || o.Source == counter.Unchecked || items[i].Quiet && r.Allowed {
+		r := &d.Results[i]
+		if r.Shadow && !showsShadow || outcomes[i].Source == counter.Unchecked || items[i].Quiet && r.Allowed {
 			continue
 		}
 		if strictest == nil || r.stricterThan(strictest) {
@@ -80,18 +94,27 @@ func (d *Decision) report(op counter.Op, items []counter.Item, outcomes []counte
 	if strictest != nil {
 		d.Result = *strictest
 	}
+	if showsShadow {
+		d.Allowed, d.RetryAfter = true, 0
+	}
 }
 
-func resultOf(op counter.Op, it *counter.Item, o *counter.Outcome) Result {
+func resultOf(op counter.Op, it *counter.Item, o *counter.Outcome, spent int64) Result {
 	r := Result{
-		Name: it.Name, Allowed: !o.Denied, Shadow: o.Shadow, Max: o.Max, Window: duration(o.Window), Remaining: o.Remaining(), PeriodEnd: periodEnd(o),
-		RetryAfter: duration(o.Wait), ResetAfter: duration(o.Reset), RefillAfter: duration(o.Refill),
+		Name: it.Name, Allowed: !o.Denied, Shadow: it.Shadow, Max: o.Max, Window: duration(it.Window), Remaining: o.Remaining(),
+		Spent: spent, PeriodEnd: periodEnd(o), RetryAfter: duration(o.Wait), ResetAfter: duration(o.Reset), RefillAfter: duration(o.Refill),
 	}
-	if o.Max > 0 && o.Source != counter.Unchecked && o.Source != counter.Operator {
+	if o.Max > 0 {
 		r.Used = min(o.Used, counter.MaxUsed)
 	}
-	if op == counter.Charge && r.Used > r.Max {
-		r.Allowed, r.RetryAfter = false, r.RefillAfter
+	if o.Source == counter.Operator {
+		r.Remaining = 0
+	}
+	if op == counter.OpCharge {
+		r.Allowed, r.RetryAfter = true, 0
+		if failedOpen := o.Err != nil && it.OnOutage == counter.FailOpen; r.Used > r.Max && !it.Shadow && !failedOpen {
+			r.Allowed, r.RetryAfter = false, r.RefillAfter
+		}
 	}
 	return r
 }

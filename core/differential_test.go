@@ -93,8 +93,8 @@ func (w *twins) step(t *testing.T, where string, checks []core.Check) {
 		w.lua.refund(earlier[0])
 		w.local.refund(earlier[1])
 	case action < 36:
-		assert.OK(t, w.lua.Renew(earlier[0]))
-		assert.OK(t, w.local.Renew(earlier[1]))
+		earlier[0].Renew()
+		earlier[1].Renew()
 	case action < 39:
 		assert.Equal(t, where+": found", w.lua.reset(checks...), w.local.reset(checks...))
 	case action < 48:

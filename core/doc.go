@@ -13,7 +13,7 @@
 // # Metering
 //
 // [Limiter.Settle] corrects a charge once the real cost is known, [Limiter.Charge]
-// records a cost afterwards, and [Options.OnUsage] reports each change to a count.
+// records a cost afterwards, and [Options.OnUsage] reports what each call is billed.
 //
 // # Outages
 //

@@ -54,19 +54,24 @@ func (e *FieldError) of(name string) error {
 
 // failure turns a store's error, if any, into the caller's.
 func failure(ctx context.Context, cause error) error {
-	if cause == nil {
+	switch {
+	case cause == nil:
 		return nil
+	case errors.Is(cause, ErrClosed):
+		return ErrClosed
+	case ctx.Err() != nil:
+		return ctx.Err()
+	default:
+		return unavailable{cause}
 	}
-	if err := counter.Interruption(ctx, cause); err != nil {
-		return err
-	}
-	return unavailable{cause}
 }
 
-// firstFailure returns the caller's error for the first item that nobody answered.
+// firstFailure returns the caller's error for the first item that Redis did not answer.
 func firstFailure(ctx context.Context, outcomes []counter.Outcome) error {
-	if i := counter.FirstFailure(outcomes); i >= 0 {
-		return failure(ctx, outcomes[i].Err)
+	for i := range outcomes {
+		if err := outcomes[i].Err; err != nil {
+			return failure(ctx, err)
+		}
 	}
 	return nil
 }

@@ -1,9 +1,15 @@
 package core
 
 // Renew renews the decision's slots once, as its timer would.
-func (l *Limiter) Renew(d Decision) error {
-	if d.receipt == nil {
-		return nil
+func (d Decision) Renew() {
+	if d.receipt != nil {
+		d.receipt.renew()
 	}
-	return d.receipt.renew()
+}
+
+// StopRenewal stops that timer, as the death of its process would.
+func (d Decision) StopRenewal() {
+	if d.receipt != nil && d.receipt.renewal != nil {
+		d.receipt.renewal.Stop()
+	}
 }

@@ -2,6 +2,7 @@ package core_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -54,7 +55,12 @@ func underLoad(t *testing.T, rdb redis.UniversalClient) *loaded {
 			}
 		})
 	}
-	t.Cleanup(callers.Wait)
+	t.Cleanup(func() {
+		callers.Wait()
+		if err := l.Close(); !errors.Is(err, core.ErrUnavailable) { // A test may end with a server that is still down.
+			assert.OK(t, err)
+		}
+	})
 	return l
 }
 
@@ -137,14 +143,14 @@ func TestFaultsOnOneServer(t *testing.T) {
 	}
 }
 
-func TestALateReplyFreesItsSlotThoughTheBreakerIsOpen(t *testing.T) {
+func TestALateReplyIsCorrectedThoughTheBreakerIsOpen(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	l, witness := newLimiter(t, server.Client(), core.Options{Timeout: faultTimeout}), newLimiter(t, server.Client(), core.Options{})
 	checks := []core.Check{named("slot", core.InFlight{Max: 5, Lease: time.Hour}), check(hourly)}
 	assert.OK(t, l.Ping(t.Context()))
 	server.Freeze()
-	allow(t, l, checks...)
+	assert.OK(t, l.Release(t.Context(), allow(t, l, checks...)))
 	for range 2 {
 		allow(t, l, named("filler", hourly))
 	}

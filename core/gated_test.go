@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/alicebob/miniredis/v2"
 	"github.com/redis/go-redis/v9"
@@ -62,6 +63,7 @@ func onGated(t *testing.T, addr string, opts core.Options, test func(*testing.T,
 			}
 		}))
 		store.Client.AddHook(&g.link)
+		t.Cleanup(func() { time.Sleep(sec) }) // A probe may still be on a slow link.
 		opts.Logger = g.log.Logger()
 		g.rig = &rig{Limiter: newLimiter(t, store.Client, opts), Timed: store, t: t}
 		defer g.open()

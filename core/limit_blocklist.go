@@ -35,6 +35,6 @@ func (l blocklist) Block(s *counter.State, now int64) {
 
 func (l blocklist) Resize(int64, counter.Ratio) counter.Limit { return l }
 
-func (blocklist) Inherit(s *counter.State, last *counter.Outcome, _ func(int64) int64) {
+func (blocklist) Inherit(s *counter.State, last *counter.Standing, _ func(int64) int64) {
 	s.Record = last.Record
 }

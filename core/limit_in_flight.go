@@ -9,8 +9,9 @@ import (
 )
 
 // InFlight allows at most Max units at once. The limiter renews a slot until
-// [Limiter.Release] or the end of the context given to Allow. Its RetryAfter is
-// only a hint, since nobody knows when a holder will finish.
+// [Limiter.Release], however its context ends. A slot whose [Decision] is dropped
+// lapses, a Lease after the garbage collector has found it. Its RetryAfter is only a
+// hint, since nobody knows when a holder will finish.
 type InFlight struct {
 	_ struct{}
 
@@ -122,4 +123,4 @@ func (l inFlight) Resize(capacity int64, _ counter.Ratio) counter.Limit {
 }
 
 // Inherit takes nothing over: the slots that Redis last saw held are soon released.
-func (inFlight) Inherit(*counter.State, *counter.Outcome, func(int64) int64) {}
+func (inFlight) Inherit(*counter.State, *counter.Standing, func(int64) int64) {}

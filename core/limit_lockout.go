@@ -105,14 +105,11 @@ func (l lockout) Resize(capacity int64, _ counter.Ratio) counter.Limit {
 	return l
 }
 
-func (l lockout) Inherit(s *counter.State, last *counter.Outcome, share func(int64) int64) {
-	if lockEnded(s, last.At) {
-		s.Log = counter.Log{}
-	}
+func (l lockout) Inherit(s *counter.State, last *counter.Standing, share func(int64) int64) {
 	if last.Used == 0 || last.Remaining() > 0 {
 		l.slidingLog.Inherit(s, last, share)
 		return
 	}
 	l.inherit(s, share(last.Used), last.At)
-	s.Log.LockEnds = max(s.Log.LockEnds, last.At+last.Reset)
+	s.Log.LockEnds = last.At + last.Reset
 }

@@ -83,7 +83,7 @@ func (l slidingLog) Resize(capacity int64, _ counter.Ratio) counter.Limit {
 }
 
 // Inherit knows only the time of the newest hit. Giving it to them all errs toward limiting.
-func (l slidingLog) Inherit(s *counter.State, last *counter.Outcome, share func(int64) int64) {
+func (l slidingLog) Inherit(s *counter.State, last *counter.Standing, share func(int64) int64) {
 	l.inherit(s, share(last.Used), last.At+last.Reset-l.Per)
 }
 

@@ -122,7 +122,7 @@ func (l slidingWindow) Resize(capacity int64, _ counter.Ratio) counter.Limit {
 	return l
 }
 
-func (slidingWindow) Inherit(s *counter.State, last *counter.Outcome, share func(int64) int64) {
+func (slidingWindow) Inherit(s *counter.State, last *counter.Standing, share func(int64) int64) {
 	// The two are shared as one sum, so that it is rounded only once.
 	current, both := share(last.Record.A), share(last.Record.A+last.Record.B)
 	twoWindows{last.Record.Time, current, both - current}.save(s)

@@ -9,7 +9,8 @@ import (
 
 // TokenBucket allows a steady Rate units each Per, and bursts of up to Burst.
 // The bucket starts full and refills smoothly. A changed Rate applies from the
-// client's last charge.
+// client's last charge. It takes back all that is refunded, up to its capacity, so a
+// burst can exceed Burst by the reservations that were open.
 type TokenBucket struct {
 	_ struct{}
 
@@ -49,7 +50,7 @@ type tokenBucket struct {
 }
 
 // bucket is the record: its time, the tokens missing then, and the progress toward the
-// next token, out of Per. A charge's stamp is when the bucket would be full again after it.
+// next token, out of Per. Its charges need no stamp.
 type bucket struct{ time, used, progress int64 }
 
 func (b bucket) save(s *counter.State) {
@@ -57,8 +58,7 @@ func (b bucket) save(s *counter.State) {
 }
 
 func (l tokenBucket) Shape() counter.Shape {
-	refill := counter.Ratio{Times: l.Per, Over: max(l.Rate, 1)}.Of(l.Burst)
-	return counter.Shape{Kind: tokenBucketKind, Max: l.Burst, Per: l.Per, Window: min(refill, century)}
+	return counter.Shape{Kind: tokenBucketKind, Max: l.Burst, Per: l.Per, Window: l.RefillTime(l.Burst)}
 }
 
 func (l tokenBucket) add(b bucket, tokens, part int64) bucket {
@@ -105,39 +105,27 @@ func (l tokenBucket) Charge(s *counter.State, it *counter.Item, now int64) int64
 	b := l.view(s, now)
 	b.used = counter.Add(b.used, it.Cost)
 	b.save(s)
-	return now + l.delay(b, b.used, now)
+	return 0
 }
 
-// Refund does not give twice what has refilled by itself since the charge. A stamp is
-// capped at a century, so a distant one says only that nothing has.
 func (l tokenBucket) Refund(s *counter.State, it *counter.Item, now int64) int64 {
 	b := l.view(s, now)
-	left := it.Stamp - b.time
-	if b.used == 0 || left <= 0 {
-		return 0
+	if b.used > 0 {
+		l.add(b, it.Cost, 0).save(s)
 	}
-	tokens, part := counter.MulDiv(left, l.Rate, l.Per)
-	if tokens >= it.Cost || left > century/2 {
-		tokens, part = it.Cost, 0
-	}
-	after := l.add(b, tokens, part)
-	after.save(s)
-	return b.used - after.used
+	return min(it.Cost, b.used)
 }
 
-func (l tokenBucket) Unrefilled(stamp, now int64) int64 {
-	if stamp-now > century/2 {
+// Refilled takes a distant time to mean "all", since times are capped at a century.
+func (l tokenBucket) Refilled(span int64) int64 {
+	if span > century/2 {
 		return counter.MaxUsed
 	}
-	return counter.Ratio{Times: l.Rate, Over: l.Per}.Of(max(stamp-now, 0))
+	return counter.Ratio{Times: l.Rate, Over: l.Per}.Of(span)
 }
 
-func (l tokenBucket) Sooner(stamp, units, now int64) int64 {
-	if stamp-now > century/2 {
-		return stamp
-	}
-	sooner, _ := counter.MulDiv(units, l.Per, l.Rate)
-	return stamp - sooner
+func (l tokenBucket) RefillTime(units int64) int64 {
+	return min(counter.Ratio{Times: l.Per, Over: l.Rate}.Of(units), century)
 }
 
 func (l tokenBucket) Resize(capacity int64, rate counter.Ratio) counter.Limit {
@@ -145,7 +133,7 @@ func (l tokenBucket) Resize(capacity int64, rate counter.Ratio) counter.Limit {
 	return l
 }
 
-func (tokenBucket) Inherit(s *counter.State, last *counter.Outcome, share func(int64) int64) {
+func (tokenBucket) Inherit(s *counter.State, last *counter.Standing, share func(int64) int64) {
 	b := bucket{time: last.Record.Time, used: share(last.Record.A)}
 	if b.used > 0 {
 		b.progress = last.Record.B

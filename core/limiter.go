@@ -6,25 +6,25 @@ import (
 	"log/slog"
 	"reflect"
 	"sync/atomic"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/weir/weir/core/internal/counter"
-	"github.com/weir/weir/core/internal/memory"
+	"github.com/weir/weir/core/internal/live"
+	"github.com/weir/weir/core/internal/local"
+	"github.com/weir/weir/core/internal/remote"
 )
 
 // Limiter decides checks. It is safe for concurrent use, and one is enough for a
 // whole program.
 type Limiter struct {
-	opts Options
-	// store is the first of the layers, and backend what lies behind the last.
-	store   counter.Store
-	backend backend
+	opts  Options
+	store *local.Store
+	// redis is nil for NewLocal, and live unless Options.Live is set.
+	redis *remote.Store
+	live  *live.Service
 
-	closed   atomic.Bool
-	closing  chan struct{}
-	renewals renewals
+	closed  atomic.Bool
+	closing chan struct{}
 }
 
 // New returns a limiter that counts in Redis 6.2 or later, or Valkey. It works
@@ -44,8 +44,13 @@ func New(rdb redis.UniversalClient, opts Options) (*Limiter, error) {
 	if err != nil {
 		return nil, err
 	}
-	store, backend := overRedis(rdb, opts)
-	return &Limiter{opts: opts, store: store, backend: backend, closing: make(chan struct{})}, nil
+	l := newLimiter(opts, remote.New(rdb, remote.Config{
+		Prefix: opts.Prefix, Timeout: opts.Timeout, MaxWait: opts.MaxWait, Sharded: opts.Sharded, Logger: opts.Logger,
+	}))
+	if opts.Live {
+		l.live = live.Start(rdb, live.Config{Prefix: opts.Prefix, ShowKeys: opts.ShowKeys, MaxWait: opts.MaxWait, Logger: opts.Logger})
+	}
+	return l, nil
 }
 
 // NewLocal returns a limiter with the same behaviour that counts in this
@@ -59,14 +64,15 @@ func NewLocal(opts Options) (*Limiter, error) {
 	if opts.Live {
 		return nil, fmt.Errorf("%w options: Live needs Redis; use New", ErrInvalid)
 	}
-	clock := opts.Now
-	if clock == nil {
-		clock = time.Now
-	}
-	now, forgotten := func() int64 { return clock().UnixMicro() }, new(atomic.Int64)
-	counters := memory.New(opts.MaxLocalKeys, now)
-	counters.OnEviction(func() { forgotten.Add(1) })
-	return &Limiter{opts: opts, store: inProcess(counters, opts), backend: noBackend{now, forgotten}, closing: make(chan struct{})}, nil
+	opts.Instances = 1
+	return newLimiter(opts, nil), nil
+}
+
+func newLimiter(opts Options, inRedis *remote.Store) *Limiter {
+	return &Limiter{opts: opts, redis: inRedis, closing: make(chan struct{}), store: local.New(local.Config{
+		Redis: inRedis, Now: opts.Now, Instances: int64(opts.Instances), DenyCache: opts.DenyCache,
+		MaxKeys: opts.MaxLocalKeys, Logger: opts.Logger,
+	})}
 }
 
 // Logger returns the logger from the limiter's options, for middleware to share.
@@ -83,21 +89,34 @@ func (l *Limiter) Ping(ctx context.Context) error {
 		return ErrClosed
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case l.redis == nil:
+		return nil
 	}
-	return failure(ctx, l.backend.Ping(ctx))
+	err := l.redis.Ping(ctx)
+	if err == nil && l.live != nil {
+		err = l.live.Ping(ctx)
+	}
+	return failure(ctx, err)
 }
 
-// Close takes up to Timeout to give back unused prefetched credit, and to try once
-// more to write back what an outage left owed. It stops the limiter's goroutines
-// and its renewal of InFlight slots. Later calls return [ErrClosed]. It leaves the
-// Redis client open; a goroutine that is reading from a hung server ends when the
-// client times out or is closed.
+// Close gives back unused credit and writes back what is owed, for as long as Redis
+// answers and at most for 10 s. If units are left, its error matches [ErrUnavailable] and
+// says how many. Later calls return [ErrClosed], and InFlight slots are no longer renewed.
+//
+// It leaves the Redis client open. A goroutine that is reading from a hung server ends
+// when the client times out or is closed.
 func (l *Limiter) Close() error {
 	if l.closed.Swap(true) {
 		return nil
 	}
 	close(l.closing)
-	l.renewals.stopAll()
-	l.backend.Close()
-	return nil
+	if l.live != nil {
+		l.live.Close()
+	}
+	dropped, unconfirmed := l.store.Close()
+	if dropped+unconfirmed == 0 {
+		return nil
+	}
+	l.opts.Logger.Warn("weir: the limiter was closed before it could write back all that it owed", "dropped", dropped, "unconfirmed", unconfirmed)
+	return unavailable{fmt.Errorf("the limiter was closed with %d units dropped and %d unconfirmed", dropped, unconfirmed)}
 }

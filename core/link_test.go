@@ -34,13 +34,15 @@ type link struct {
 	op     string
 }
 
-func (l *link) set(m mishap) { l.setFor("", m) }
+// set returns the mishap that it replaces.
+func (l *link) set(m mishap) mishap { return l.setFor("", m) }
 
 // setFor spares the round trips in which the script is not given an op.
-func (l *link) setFor(op string, m mishap) {
+func (l *link) setFor(op string, m mishap) (was mishap) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.mishap, l.op = m, op
+	was, l.mishap, l.op = l.mishap, m, op
+	return was
 }
 
 func (l *link) mishapOf(cmd redis.Cmder) mishap {

@@ -71,19 +71,39 @@ func TestWaitTakesAFreedSlotSoon(t *testing.T) {
 	})
 }
 
-func TestASlotIsRenewedUntilItsContextEnds(t *testing.T) {
+func TestASlotIsHeldUntilReleaseHoweverItsContextEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, slot := newLocal(t, core.Options{}), check(core.InFlight{Max: 1})
-		ctx, cancel := context.WithCancel(t.Context())
-		_, err := l.Allow(ctx, slot)
+		ctx, cancel := context.WithTimeout(t.Context(), 2*sec)
+		defer cancel()
+		d, err := l.Wait(ctx, slot)
 		assert.OK(t, err)
-		time.Sleep(time.Hour + sec)
-		cancel()
-		time.Sleep(28 * sec)
-		assert.Equal(t, "free within the lease", peek(t, l, slot).Allowed, false)
-		time.Sleep(sec)
-		assert.Equal(t, "free after it", peek(t, l, slot).Allowed, true)
+		for range 60 {
+			runtime.GC()
+			time.Sleep(sec)
+			assert.Equal(t, "free while it is held", peek(t, l, slot).Results[0].Remaining, 0)
+		}
+		assert.OK(t, l.Release(ctx, d))
+		assert.Equal(t, "free after Release", peek(t, l, slot).Results[0].Remaining, 1)
 	})
+}
+
+func TestTheSlotOfADroppedDecisionLapses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, slot := newLocal(t, core.Options{}), check(core.InFlight{Max: 1})
+		allow(t, l, slot)
+		runtime.GC()
+		time.Sleep(29 * sec)
+		assert.Equal(t, "free within the lease", peek(t, l, slot).Results[0].Remaining, 0)
+		time.Sleep(sec)
+		assert.Equal(t, "free after it", peek(t, l, slot).Results[0].Remaining, 1)
+	})
+}
+
+func TestReleaseWithoutSlotsAllocatesNothing(t *testing.T) {
+	l := newLocal(t, core.Options{})
+	d := allow(t, l, check(hourly))
+	assert.Equal(t, "allocations", testing.AllocsPerRun(10, func() { _ = l.Release(t.Context(), d) }), 0)
 }
 
 func TestObserveSeesEachAllow(t *testing.T) {

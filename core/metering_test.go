@@ -54,12 +54,19 @@ var meteringScenarios = map[string]func(*testing.T, *rig){
 	"less is given back": func(t *testing.T, r *rig) {
 		assert.Equal(t, "left", r.settle(r.passes(500, costing(tokens, 500)), "rule", 150).Remaining, 850)
 	},
-	"what a bucket has refilled is not given back": func(t *testing.T, r *rig) {
+	"a busy bucket takes back all that is settled down": func(t *testing.T, r *rig) {
+		c := check(core.TokenBucket{Rate: 1000, Per: sec, Burst: 10_000})
+		d := r.passes(9000, costing(c, 1000))
+		r.passes(0, costing(c, 9000))
+		r.Advance(1100 * ms)
+		assert.Equal(t, "1,100 refilled and 900 given back", r.settle(d, "rule", 100).Remaining, 2000)
+	},
+	"a bucket takes back no more than its capacity": func(t *testing.T, r *rig) {
 		d := r.passes(500, costing(tokens, 500))
 		r.Advance(400 * sec)
-		r.passes(300, costing(tokens, 600))
-		r.settle(d, "rule", 420)
-		assert.Equal(t, "used", r.settle(d, "rule", 0).Used, 600)
+		assert.Equal(t, "left", r.settle(d, "rule", 0).Remaining, 1000)
+		r.passes(0, costing(tokens, 1000))
+		r.waits(sec, tokens)
 	},
 	"the last total stands, and is what a refund gives back": func(t *testing.T, r *rig) {
 		for name, limit := range metered(100) {

@@ -38,9 +38,8 @@ type Options struct {
 	// without asking Redis. A Reset or Refund in another process can take that
 	// long to show here. Zero turns the cache off.
 	DenyCache time.Duration
-	// MaxLocalKeys bounds each of: the counters held in this process, the answers
-	// remembered for the deny cache and for outages, and the counters that are owed to
-	// Redis after one. The default is 100,000.
+	// MaxLocalKeys is the most counters that this process remembers, and also the most that
+	// it can owe to Redis. The default is 100,000.
 	MaxLocalKeys int
 	// Live makes the limiter obey overrides, and publish the rules that it uses and the
 	// clients that it denies most, for the weir command and package control. It needs Redis,
@@ -58,9 +57,8 @@ type Options struct {
 	// Observe is called once for each Allow, on the caller's goroutine, and for
 	// each try that Wait makes.
 	Observe func(context.Context, Event)
-	// OnUsage is called once for each change that this limiter makes to a count, on the
-	// goroutine of the call that made it. A Reset and the passing of time are not reported.
-	// Units are reported when a call spends them, not when they are prefetched or written back.
+	// OnUsage is called each time that a call is billed, or its bill is corrected, on the
+	// goroutine of that call. See [Usage].
 	OnUsage func(context.Context, Usage)
 }
 
@@ -117,5 +115,8 @@ func (o Options) withDefaults() (Options, error) {
 	o.Instances = cmp.Or(o.Instances, 1)
 	o.MaxLocalKeys = cmp.Or(o.MaxLocalKeys, 100_000)
 	o.Logger = cmp.Or(o.Logger, slog.Default())
+	if o.Now == nil {
+		o.Now = time.Now
+	}
 	return o, nil
 }

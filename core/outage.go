@@ -8,7 +8,8 @@ const (
 	// a counter, and admits its share of what remained: see [Options.Instances]. What
 	// it counts on a window, a bucket, a quota or a lockout is written back to Redis.
 	FailLocal Outage = iota + 1
-	// FailOpen lets every request pass, uncounted.
+	// FailOpen lets every request pass, uncounted and unbilled. A call that Redis had admitted
+	// is still settled, and the difference is written back.
 	FailOpen
 	// FailClosed makes Allow return [ErrUnavailable]. So do Settle and Charge, but their
 	// units are already spent, and are written back.

@@ -194,16 +194,15 @@ func TestOtherCallsReturnTheOutage(t *testing.T) {
 		g.hang()
 		_, peekErr := g.Peek(ctx, c)
 		_, resetErr := g.Reset(ctx, c)
-		for _, err := range []error{peekErr, resetErr, g.Refund(ctx, inRedis), g.Block(ctx, "a", "b", sec), g.Ping(ctx)} {
+		for _, err := range []error{peekErr, resetErr, g.Block(ctx, "a", "b", sec), g.Ping(ctx)} {
 			assert.Error(t, err, core.ErrUnavailable, "timeout")
 		}
 		inProcess := allow(t, g.Limiter, c)
-		g.open()
-		time.Sleep(2 * sec)
+		g.heal()
 		g.refund(inProcess)
 		assert.Equal(t, "left after a local refund", g.left(c), 4)
 		g.refund(inRedis)
-		assert.Equal(t, "left after the refund that was never sent", g.left(c), 5)
+		assert.Equal(t, "left after a refund in Redis", g.left(c), 5)
 	})
 }
 
@@ -271,12 +270,12 @@ func TestReleasesThatFailedAreSentAgain(t *testing.T) {
 		}
 		g.hang()
 		for _, d := range held[1:] {
-			assert.Error(t, g.Release(t.Context(), d), core.ErrUnavailable)
+			assert.OK(t, g.Release(t.Context(), d))
 		}
 		time.Sleep(300 * ms)
 		g.open()
 		time.Sleep(sec)
-		assert.Equal(t, "free", g.left(slot), 49)
+		assert.Equal(t, "free", newRig(t, g.Timed, core.Options{}).left(slot), 49)
 	})
 }
 

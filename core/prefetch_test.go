@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/internal/testkit/assert"
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 func prefetching(c core.Check, units int64) core.Check {
@@ -208,5 +209,72 @@ func TestLessCreditIsTakenAsTheLimitNears(t *testing.T) {
 			most = max(most, credit)
 		}
 		assert.AtLeast(t, "the most credit", most, 50)
+	})
+}
+
+func TestConcurrentCallersNeverHoldMoreThanPrefetch(t *testing.T) {
+	const callers, prefetch = 4, 1000
+	server := redistest.Start(t)
+	l, witness := newLimiter(t, server.Client(), core.Options{}), newLimiter(t, server.Client(), core.Options{})
+	c := prefetching(check(counting(1e9)["Quota"]), prefetch)
+	var served int64
+	for range 200 {
+		served += race(t, []*core.Limiter{l}, callers, 130, always(c))
+		assert.AtMost(t, "held", peek(t, witness, c).Used-served, prefetch)
+	}
+	assert.OK(t, l.Close())
+	assert.Equal(t, "in Redis after Close", peek(t, witness, c).Used, served)
+}
+
+func TestCreditThatComesLateIsGivenBack(t *testing.T) {
+	for _, pause := range []mishap{frozen, repliesLate} {
+		onGatedRedis(t, impatient, func(t *testing.T, g *gated) {
+			c, served := prefetching(check(counting(1e6)["Quota"]), 1000), int64(0)
+			limiters := []*core.Limiter{g.Limiter, newLimiter(t, g.Client, impatient)}
+			for range 8 {
+				for _, mishap := range []mishap{noMishap, pause} {
+					g.link.set(mishap)
+					for _, l := range limiters {
+						served += steadily(t, l, 600, c)
+					}
+				}
+				g.link.set(noMishap)
+				time.Sleep(2 * sec)
+			}
+			assert.Equal(t, "in Redis", g.inRedis(c), served)
+			g.wantStats(0, g.Stats().WrittenBack, 0, 0)
+		})
+	}
+}
+
+func TestADenialIsShortWhileOthersMayHoldCredit(t *testing.T) {
+	onGatedRedis(t, core.Options{}, func(t *testing.T, g *gated) {
+		c, served := prefetching(check(counting(10_000)["Quota"]), 1000), int64(0)
+		for range 20 {
+			served += steadily(t, newLimiter(t, g.Client, core.Options{}), 100, c)
+		}
+		for steadily(t, g.Limiter, 1, costing(c, 50)) > 0 {
+			served += 50
+		}
+		assert.AtMost(t, "served before the first denial", served, 9000)
+		for d := g.try(costing(c, 50)); d.RetryAfter <= 2*sec; d = g.try(costing(c, 50)) {
+			served += d.Results[0].Spent
+			g.pass(d.RetryAfter)
+		}
+		assert.AtLeast(t, "served before a long wait", served, 9901)
+		assert.AtLeast(t, "the wait once it is really full", g.try(costing(c, 50)).RetryAfter, day)
+	})
+}
+
+func TestABucketsCreditComesBackOnlyAsFarAsItHasNotRefilled(t *testing.T) {
+	onGatedRedis(t, core.Options{}, func(t *testing.T, g *gated) {
+		c := prefetching(check(core.TokenBucket{Rate: 1000, Per: sec, Burst: 10_000}), 100)
+		steadily(t, g.Limiter, 100, c)
+		assert.AtLeast(t, "used, with credit", g.inRedis(c), 150)
+		g.pass(500 * ms)
+		newRig(t, g.Timed, core.Options{}).passes(0, costing(c, 10_000))
+		g.pass(399 * ms)
+		time.Sleep(100 * ms)
+		assert.Equal(t, "used", g.inRedis(c), 10_000-399)
 	})
 }

@@ -3,101 +3,81 @@ package core
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/weir/weir/core/internal/counter"
 )
 
-// receipt is the record of what a call charged. Copies of a Decision share it, so that
-// a refund happens once. Every request makes one, so it is small.
+// receipt is the record of what a call was billed and charged. Copies of a Decision share
+// it, so that a refund happens once. Every request makes one, so it is small.
 type receipt struct {
 	limiter *Limiter
-	renewal *renewal
+	exempt  []string
+	// renewal is nil unless the call took slots.
+	renewal *time.Timer
 
 	// mu is held through a whole refund or settlement, which makes each one step.
-	mu      sync.Mutex
-	charges []charge
-	// Most calls have one check. These give its charge and its Result a place without an allocation each.
-	oneCharge [1]charge
+	mu    sync.Mutex
+	lines []line
+	// Most calls have one check. These give its line and its Result a place without an allocation each.
+	oneLine   [1]line
 	oneResult [1]Result
 }
 
-// charge is what one check has been charged.
-type charge struct {
+// line is the part of a receipt for one check.
+type line struct {
 	name, key string
-	limit     counter.Limit
-	newest    part
-	policy    counter.Policy
-	shadow    bool
-	// open says that Settle applies: the check was counted, and has not been refunded.
+	limit     Limit
+	// billed is the sum of the check's Usage events. It follows the caller alone.
+	billed int64
+	// counted is what the counter was asked to take. It is less only for a shadow that did not fit.
+	counted int64
+	// charges says where those units are, oldest first, apart from any whose window has ended.
+	charges   []counter.Charge
+	oneCharge [1]counter.Charge
+
+	policy       counter.Policy
+	shadow, slot bool
+	// open says that Settle and Refund apply: the check was billed, and has not been refunded.
 	open bool
 }
 
-// part is units that were charged together, and go back to the same window.
-type part struct {
-	units, stamp int64
-	lapses       int64 // when they stop counting
-	tab          *counter.Tab
-	older        *part
-	holder       holder
-}
-
-// holder says who has confirmed a part's units. Only those are ever given back.
-type holder uint8
-
-const (
-	nobody holder = iota
-	inRedis
-	inThisProcess
-)
-
-func partOf(o *counter.Outcome) part {
-	p := part{units: o.Units, stamp: o.Stamp, lapses: o.At + o.Reset, tab: o.Tab, holder: inRedis}
-	if o.Source != counter.Redis && o.Source != counter.Credit {
-		p.holder = inThisProcess
-	}
-	return p
-}
-
-// item returns the charge's check at a cost.
-func (c *charge) item(cost int64) counter.Item {
-	shape := c.limit.Shape()
-	return counter.Item{
-		Name: c.name, Key: c.key, ID: counter.Identify(counter.DigestOf(c.key), c.name, shape),
-		Limit: c.limit, Shape: shape, Cost: cost, Shadow: c.shadow, OnOutage: c.policy,
-	}
-}
-
-// refundOf returns some units of a part, as Refund and Renew need them.
-func (c *charge) refundOf(p *part, units int64) counter.Item {
-	it := c.item(units)
-	it.Stamp, it.Local, it.Tab = p.stamp, p.holder == inThisProcess, p.tab
-	return it
-}
-
-func (c *charge) isSlot() bool { return c.limit.Shape().Storage == counter.InSlots }
-
-// conclude fills in the decision on a call whose items have all been answered.
-func (l *Limiter) conclude(ctx context.Context, op counter.Op, items []counter.Item, outcomes []counter.Outcome, d *Decision) {
+// conclude fills in the decision on a call whose items have all been answered, and bills it.
+func (l *Limiter) conclude(ctx context.Context, op counter.Op, checks []Check, items []counter.Item, outcomes []counter.Outcome, d *Decision) {
 	r := &receipt{limiter: l}
-	if d.receipt, r.charges, d.Results = r, r.oneCharge[:], r.oneResult[:]; len(items) != 1 {
-		r.charges, d.Results = make([]charge, len(items)), make([]Result, len(items))
+	d.receipt, r.lines, d.Results = r, r.oneLine[:], r.oneResult[:]
+	if len(items) != 1 {
+		r.lines, d.Results = make([]line, len(items)), make([]Result, len(items))
 	}
-	d.report(op, items, outcomes)
-	allowed, holdsSlots := op != counter.Peek && !counter.Stopped(outcomes), false
+	admitted, holdsSlots := op != counter.OpPeek && !counter.Denied(items, outcomes), false
 	for i := range items {
-		it, o, c := &items[i], &outcomes[i], &r.charges[i]
-		c.name, c.key, c.limit, c.newest, c.policy, c.shadow = it.Name, it.Key, it.Limit, partOf(o), it.OnOutage, it.Shadow
-		// A shadow that would have denied was not charged, but its real cost still counts.
-		c.open = allowed && (o.Source != counter.Unchecked || o.Denied)
-		holdsSlots = holdsSlots || it.Storage == counter.InSlots && o.Units > 0
+		c, it, o, ln := &checks[i], &items[i], &outcomes[i], &r.lines[i]
+		ln.name, ln.key, ln.limit, ln.policy, ln.shadow = c.Name, c.Key, c.Limit, it.OnOutage, c.Shadow
+		ln.open = admitted && it.Max > 0 && o.Source != counter.Unchecked
+		if ln.open {
+			ln.billed, ln.slot, ln.charges = c.Cost, it.Storage == counter.InSlots, ln.oneCharge[:0]
+			if op == counter.OpAllow {
+				ln.billed = max(c.Cost, 1)
+			}
+			if !o.Denied {
+				ln.add(it, o)
+			}
+		}
+		d.Results[i], d.Degraded = resultOf(op, it, o, ln.billed), d.Degraded || o.Err != nil
+		holdsSlots = holdsSlots || ln.slot
 	}
+	d.pickStrictest(op, items, outcomes)
 	if holdsSlots {
-		l.renewals.start(ctx, r)
+		r.startRenewal(items)
+	}
+	for i := range items {
+		l.bill(ctx, &items[i], &outcomes[i], d.Results[i].Spent)
 	}
 }
 
-// receiptOf returns nil, and no error, for the empty decision of a call that failed.
+// receiptOf returns nil, and no error, for the empty decision of a call that failed or was never made.
 func (l *Limiter) receiptOf(d *Decision) (*receipt, error) {
 	switch r := d.receipt; {
 	case l.closed.Load():
@@ -111,20 +91,54 @@ func (l *Limiter) receiptOf(d *Decision) (*receipt, error) {
 	}
 }
 
-// held returns the slots that have not been released.
-func (r *receipt) held() (slots []counter.Item) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for i := range r.charges {
-		if c := &r.charges[i]; c.newest.units > 0 && c.isSlot() {
-			slots = append(slots, c.refundOf(&c.newest, c.newest.units))
+// named returns the lines of a name, which are none if it is exempt.
+func (r *receipt) named(name string) (lines []*line, err error) {
+	for i := range r.lines {
+		if r.lines[i].name == name {
+			lines = append(lines, &r.lines[i])
 		}
 	}
-	return slots
+	if lines == nil && !slices.Contains(r.exempt, name) {
+		return nil, fmt.Errorf("%w decision: it has no check named %.70q", ErrInvalid, name)
+	}
+	return lines, nil
 }
 
-// renew extends the leases of the slots that are held.
-func (r *receipt) renew() error {
-	ctx := context.Background()
-	return firstFailure(ctx, counter.Ask(ctx, r.limiter.store, counter.Renew, r.held()))
+// item returns the line's check, before any override and at no cost.
+func (ln *line) item() counter.Item {
+	limit, _ := ln.limit.arithmetic() // The call has validated it.
+	it := counter.Item{Name: ln.name, Key: ln.key, Shadow: ln.shadow, OnOutage: ln.policy}
+	it.SetLimit(limit)
+	identify(&it)
+	return it
+}
+
+// add records that the item's cost was charged. A long stream needs only one charge for each window that is open.
+func (ln *line) add(it *counter.Item, o *counter.Outcome) {
+	ln.counted += it.Cost
+	c := o.Charge()
+	if last := len(ln.charges) - 1; last >= 0 && ln.charges[last].Joins(&c) {
+		c.Units, ln.charges = c.Units+ln.charges[last].Units, ln.charges[:last]
+	}
+	if len(ln.charges) > 0 && c.Stamp != 0 { // A bucket's units have no stamp, and can always go back.
+		ln.charges = slices.DeleteFunc(ln.charges, func(old counter.Charge) bool { return old.Lapses <= o.At })
+	}
+	if c.Units > 0 {
+		ln.charges = append(ln.charges, c)
+	}
+}
+
+// lowerTo takes the units above a total off the line, newest first, and returns them.
+func (ln *line) lowerTo(total int64) (refunds []counter.Charge) {
+	for ln.counted > total && len(ln.charges) > 0 {
+		newest := &ln.charges[len(ln.charges)-1]
+		refund := *newest
+		refund.Units = min(newest.Units, ln.counted-total)
+		refunds, ln.counted, newest.Units = append(refunds, refund), ln.counted-refund.Units, newest.Units-refund.Units
+		if newest.Units == 0 {
+			ln.charges = ln.charges[:len(ln.charges)-1]
+		}
+	}
+	ln.counted = min(ln.counted, total)
+	return refunds
 }

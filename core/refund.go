@@ -2,74 +2,120 @@ package core
 
 import (
 	"context"
-	"fmt"
-	"slices"
 
 	"github.com/weir/weir/core/internal/counter"
 )
 
-// Refund gives back what Allow or Charge charged for the named checks, or for all of
+// Refund takes back what Allow or Charge billed for the named checks, or for all of
 // them if none is named. After Settle that is the settled total. Each is refunded at
 // most once, and only into the window that was charged. A decision that charged nothing
 // is no error, but one that has lost its receipt, as by a trip through JSON, is [ErrInvalid].
 //
-// A refund goes ahead even if ctx has ended, so it is safe to defer. An outage is
-// [ErrUnavailable].
+// A refund goes ahead even if ctx has ended, so it is safe to defer. One that cannot reach
+// Redis is written back later. [ErrUnavailable] says only that it was sent and is not yet
+// confirmed: the bill is corrected all the same, and there is nothing to repeat.
 func (l *Limiter) Refund(ctx context.Context, d Decision, names ...string) error {
-	for _, name := range names {
-		if _, found := d.Get(name); !found && d.Results != nil {
-			return fmt.Errorf("%w refund: the decision has no check named %.70q", ErrInvalid, name)
-		}
-	}
-	return l.refund(ctx, &d, func(c *charge) bool { return len(names) == 0 || slices.Contains(names, c.name) })
-}
-
-// Release frees the decision's [InFlight] slots, if it holds any. Like Refund it
-// acts at most once, even if ctx has ended. If it fails, the limiter sends it again
-// when Redis is back.
-func (l *Limiter) Release(ctx context.Context, d Decision) error {
-	return l.refund(ctx, &d, (*charge).isSlot)
-}
-
-func (l *Limiter) refund(ctx context.Context, d *Decision, chosen func(*charge) bool) error {
-	r, err := l.receiptOf(d)
+	r, err := l.receiptOf(&d)
 	if r == nil {
 		return err
 	}
-	ctx = context.WithoutCancel(ctx)
-	items, outcomes := r.refund(ctx, chosen)
-	if r.renewal != nil && len(r.held()) == 0 {
-		l.renewals.stop(r.renewal)
+	if len(names) == 0 {
+		return r.refund(ctx, r.linesThat(func(*line) bool { return true }))
 	}
-	l.reportUsage(ctx, items, outcomes)
-	return firstFailure(ctx, outcomes)
+	var lines []*line
+	for _, name := range names {
+		named, err := r.named(name)
+		if err != nil {
+			return err
+		}
+		lines = append(lines, named...)
+	}
+	return r.refund(ctx, lines)
 }
 
-// refund gives back all of the chosen charges.
-func (r *receipt) refund(ctx context.Context, chosen func(*charge) bool) (items []counter.Item, outcomes []counter.Outcome) {
+// Release frees the decision's [InFlight] slots, if it holds any. It is a Refund of those checks alone.
+func (l *Limiter) Release(ctx context.Context, d Decision) error {
+	r, err := l.receiptOf(&d)
+	if r == nil || r.renewal == nil {
+		return err
+	}
+	return r.refund(ctx, r.linesThat(func(ln *line) bool { return ln.slot }))
+}
+
+func (r *receipt) linesThat(chosen func(*line) bool) (lines []*line) {
+	for i := range r.lines {
+		if chosen(&r.lines[i]) {
+			lines = append(lines, &r.lines[i])
+		}
+	}
+	return lines
+}
+
+// correction is a change to one line's bill, and how its counter stands afterwards.
+type correction struct {
+	line    *line
+	units   int64
+	item    counter.Item
+	outcome counter.Outcome
+}
+
+// billAt sets a line's bill to a total. Its counter has yet to follow.
+func (ln *line) billAt(total int64) correction {
+	c := correction{line: ln, units: total - ln.billed, item: ln.item()}
+	ln.billed = total
+	return c
+}
+
+func (r *receipt) refund(ctx context.Context, lines []*line) (err error) {
+	ctx = context.WithoutCancel(ctx)
+	var corrections []correction
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	var parts []*part
-	for i := range r.charges {
-		if c := &r.charges[i]; chosen(c) {
-			c.open = false
-			for p := &c.newest; p != nil; p = p.older {
-				if p.units > 0 && p.holder != nobody {
-					items, parts = append(items, c.refundOf(p, p.units)), append(parts, p)
-				}
-			}
+	for _, ln := range lines {
+		if ln.open {
+			ln.open, corrections = false, append(corrections, ln.billAt(0))
 		}
 	}
-	outcomes = counter.Ask(ctx, r.limiter.store, counter.Refund, items)
-	for n, p := range parts {
-		o, isSlot := &outcomes[n], items[n].Storage == counter.InSlots
-		if isSlot && o.Source == counter.Nobody {
-			o.Units = -p.units // The store sends a release again by itself.
+	if r.renewal != nil && !r.holdsSlots() {
+		r.renewal.Stop()
+	}
+	unconfirmed := r.limiter.giveBack(ctx, corrections)
+	r.mu.Unlock()
+	for i := range corrections {
+		c := &corrections[i]
+		r.limiter.bill(ctx, &c.item, &c.outcome, c.units)
+	}
+	return failure(ctx, unconfirmed)
+}
+
+// giveBack lowers each line's counter to its bill, in one round trip, and notes how the
+// counter then stands. It returns the cause if Redis has yet to confirm a refund that was sent.
+func (l *Limiter) giveBack(ctx context.Context, corrections []correction) (unconfirmed error) {
+	var items []counter.Item
+	var charges []counter.Charge
+	var owners []*correction
+	for i := range corrections {
+		c := &corrections[i]
+		item := []counter.Item{c.item}
+		l.override(ctx, counter.OpRefund, item)
+		c.item = item[0]
+		refunds := c.line.lowerTo(c.line.billed)
+		if len(refunds) == 0 {
+			outcome := make([]counter.Outcome, 1)
+			l.store.Do(ctx, counter.OpPeek, item, outcome)
+			c.outcome = outcome[0]
 		}
-		// What certainly did not reach Redis can be refunded later.
-		if o.Source != counter.Nobody || o.MayHaveRun || isSlot {
-			p.units = 0
+		for _, refund := range refunds {
+			items, charges, owners = append(items, c.item), append(charges, refund), append(owners, c)
 		}
 	}
-	return items, outcomes
+	for i, o := range l.store.Refund(ctx, items, charges) {
+		// Redis's figures say more than a share's.
+		if known := &owners[i].outcome; known.Source != counter.Redis || o.Source == counter.Redis || o.Err != nil {
+			*known = o
+		}
+		if o.MayHaveRun {
+			unconfirmed = o.Err
+		}
+	}
+	return unconfirmed
 }

@@ -3,66 +3,51 @@ package core
 import (
 	"context"
 	"math"
-	"sync"
+	"slices"
 	"time"
+	"weak"
 
 	"github.com/weir/weir/core/internal/counter"
 )
 
-// renewals keeps the leases of InFlight slots from ending. A held slot costs a
-// timer, not a goroutine.
-type renewals struct {
-	mu      sync.Mutex
-	running map[*renewal]struct{}
-	stopped bool
-}
-
-type renewal struct{ timer *time.Timer }
-
-// start renews a receipt's slots until they are released or ctx ends.
-func (rs *renewals) start(ctx context.Context, r *receipt) {
+// startRenewal keeps the leases of a receipt's slots from ending until they are released.
+// A held slot costs a timer, not a goroutine. The timer does not keep the receipt alive, so
+// the slots of a Decision that was dropped lapse.
+func (r *receipt) startRenewal(items []counter.Item) {
 	// At a third of the lease, one renewal can fail without losing the slot.
 	every := time.Duration(math.MaxInt64)
-	for _, slot := range r.held() {
-		every = min(every, duration(slot.Limit.(counter.Leaser).LeaseLength())/3)
-	}
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	if rs.stopped {
-		return
-	}
-	if rs.running == nil {
-		rs.running = make(map[*renewal]struct{})
-	}
-	this := &renewal{}
-	r.renewal, rs.running[this] = this, struct{}{}
-	this.timer = time.AfterFunc(every, func() {
-		if ctx.Err() != nil {
-			rs.stop(this)
-			return
+	for i := range items {
+		if leaser, ok := items[i].Limit.(counter.Leaser); ok {
+			every = min(every, duration(leaser.LeaseLength())/3)
 		}
-		// The store logs an outage, and the next renewal tries again.
-		_ = r.renew()
-		rs.mu.Lock()
-		defer rs.mu.Unlock()
-		if _, running := rs.running[this]; running {
-			this.timer.Reset(every)
+	}
+	held := weak.Make(r)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.renewal = time.AfterFunc(every, func() {
+		if r := held.Value(); r != nil && !r.limiter.closed.Load() && r.renew() {
+			r.renewal.Reset(every)
 		}
 	})
 }
 
-func (rs *renewals) stop(this *renewal) {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	this.timer.Stop()
-	delete(rs.running, this)
+// holdsSlots reports whether any has not been released. The receipt is locked.
+func (r *receipt) holdsSlots() bool {
+	return slices.ContainsFunc(r.lines, func(ln line) bool { return ln.slot && ln.open })
 }
 
-func (rs *renewals) stopAll() {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	for each := range rs.running {
-		each.timer.Stop()
+// renew extends the leases of the slots that are held, and reports whether there are any.
+func (r *receipt) renew() bool {
+	var items []counter.Item
+	var charges []counter.Charge
+	r.mu.Lock()
+	for i := range r.lines {
+		if ln := &r.lines[i]; ln.slot && len(ln.charges) > 0 {
+			items, charges = append(items, ln.item()), append(charges, ln.charges[0])
+		}
 	}
-	rs.running, rs.stopped = nil, true
+	r.mu.Unlock()
+	r.limiter.override(context.Background(), counter.OpRenew, items)
+	r.limiter.store.Renew(items, charges)
+	return len(items) > 0
 }

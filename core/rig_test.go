@@ -150,10 +150,8 @@ func peek(t testing.TB, l *core.Limiter, checks ...core.Check) core.Decision {
 // try calls Allow, and leaves any slots unrenewed.
 func (r *rig) try(checks ...core.Check) core.Decision {
 	r.t.Helper()
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	d, err := r.Allow(ctx, checks...)
-	assert.OK(r.t, err)
+	d := allow(r.t, r.Limiter, checks...)
+	d.StopRenewal()
 	assert.Equal(r.t, "degraded", d.Degraded, false)
 	return d
 }

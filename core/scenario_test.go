@@ -267,7 +267,7 @@ var scenarios = map[string]func(*testing.T, *rig){
 		for i, limit := range []core.Limit{
 			core.FixedWindow{Max: 3, Per: time.Minute}, core.Quota{Max: 3, Per: core.Day},
 			core.SlidingWindow{Max: 3, Per: time.Minute}, core.SlidingLog{Max: 3, Per: sec},
-			core.TokenBucket{Rate: 3, Per: sec}, core.Lockout{Max: 3, Per: sec, LockFor: day},
+			core.Lockout{Max: 3, Per: sec, LockFor: day},
 		} {
 			c := named(fmt.Sprint(i), limit)
 			r.Advance(r.Now().Truncate(day).Add(day - sec).Sub(r.Now()))
@@ -287,12 +287,12 @@ var scenarios = map[string]func(*testing.T, *rig){
 		assert.OK(t, r.Release(t.Context(), first))
 		assert.Equal(t, "released", [2]int64{r.left(slots), r.left(rate)}, [2]int64{1, 8})
 		r.Advance(50 * sec)
-		assert.OK(t, r.Renew(second))
+		second.Renew()
 		r.Advance(time.Minute - ms)
 		assert.Equal(t, "renewed", r.left(slots), 1)
 		r.Advance(ms)
 		assert.Equal(t, "lapsed", r.admits(4, slots), 3)
-		assert.OK(t, r.Renew(second))
+		second.Renew()
 		assert.OK(t, r.Release(t.Context(), second))
 		assert.Equal(t, "a lapsed holder frees nothing", r.left(slots), 0)
 	},

@@ -1,161 +1,118 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/weir/weir/core/internal/counter"
 )
 
-// Settle changes what d charged for the named check to total units, once the real cost
+// Settle changes what d was billed for the named check to total units, once the real cost
 // is known. More is charged now, whatever remains. Less is given back as by Refund,
-// newest first. The result's Allowed is false when the client is in debt, which tells a
-// stream to stop.
+// newest first. The result's Allowed is false when the client is in debt and the check is
+// no shadow, which tells a stream to stop.
 //
 // It may be repeated as a stream goes on, and the last total stands. It goes ahead even
-// if ctx has ended. After Refund, for a denied call, and for a check that failed open or
-// is [Unlimited], it does nothing and returns d's result.
+// if ctx has ended. It does nothing after Refund, for a denied call, for a request that was
+// exempt from the rule, and for a check that failed open or is [Unlimited].
 //
 // The check must be a [FixedWindow], [SlidingWindow], [TokenBucket] or [Quota], the only
-// one of its name, and total from 0 to 10^12. Anything else is [ErrInvalid]. In an
-// outage Settle follows the check's policy.
+// one of its name, and total from 0 to 10^12. Anything else is [ErrInvalid]. In an outage the
+// total is billed and written back under every policy, and [FailClosed] also returns [ErrUnavailable].
 func (l *Limiter) Settle(ctx context.Context, d Decision, name string, total int64) (Result, error) {
+	nothingToDo := Result{Name: name, Allowed: true}
 	if total < 0 || total > maxCount {
-		return Result{}, badField("total", "is %d, and must be from 0 to %d", total, int64(maxCount)).of(name)
+		return nothingToDo, badField("total", "is %d, and must be from 0 to %d", total, int64(maxCount)).of(name)
 	}
 	r, err := l.receiptOf(&d)
 	if r == nil {
-		return Result{}, err
+		return nothingToDo, err
 	}
-	c, err := r.metered(name)
-	if err != nil {
-		return Result{}, err
+	lines, err := r.named(name)
+	if len(lines) == 0 {
+		return nothingToDo, err
+	}
+	if len(lines) > 1 {
+		return nothingToDo, fmt.Errorf("%w settlement: the decision has several checks named %q; give each its own Name", ErrInvalid, name)
+	}
+	if err := checkMetered(new(lines[0].item())); err != nil {
+		return nothingToDo, err
 	}
 	ctx = context.WithoutCancel(ctx)
-	items, outcomes := r.settle(ctx, c, total)
-	if len(items) == 0 {
+	c, settled := r.settle(ctx, lines[0], total)
+	if !settled {
 		result, _ := d.Get(name)
+		result.Allowed, result.Spent = result.Allowed || result.Shadow, 0
 		return result, nil
 	}
-	l.reportUsage(ctx, items, outcomes)
-	if err := firstFailure(ctx, outcomes); err != nil {
-		return Result{}, err
-	}
-	last := len(items) - 1
-	return resultOf(counter.Charge, &items[last], &outcomes[last]), nil
+	l.bill(ctx, &c.item, &c.outcome, c.units)
+	return resultOf(counter.OpCharge, &c.item, &c.outcome, total), closedFailure(ctx, &c.item, &c.outcome)
 }
 
-// Charge records units that are already spent. It never denies, and a cost may exceed
-// the capacity, up to 10^12. A result's Allowed is false when the client is in debt.
+// settle brings a line's bill and its counter to a total, if the line is open.
+func (r *receipt) settle(ctx context.Context, ln *line, total int64) (c correction, settled bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !ln.open {
+		return c, false
+	}
+	corrections := []correction{ln.billAt(total)}
+	if total <= ln.counted {
+		_ = r.limiter.giveBack(ctx, corrections) // The outcome has the cause too.
+		return corrections[0], true
+	}
+	c = corrections[0]
+	items := []counter.Item{c.item}
+	// The call was admitted and its units are spent, so they are counted even under FailOpen.
+	items[0].Cost, items[0].OnOutage = total-ln.counted, counter.FailLocal
+	c.outcome = r.limiter.ask(ctx, counter.OpCharge, items)[0]
+	c.item, c.item.OnOutage = items[0], ln.policy
+	ln.add(&c.item, &c.outcome)
+	return c, true
+}
+
+// Charge bills units that are already spent. It never denies, and a cost may exceed the
+// capacity, up to 10^12. A Cost of 0 records nothing. A result's Allowed is as from Settle.
 //
-// It takes the same limit types as Settle, goes ahead even if ctx has ended, and in an
-// outage follows each check's policy.
+// It takes the same limit types as Settle, and goes ahead even if ctx has ended. In an outage
+// a [FailOpen] check is billed nothing. Any other is billed and written back, so do not
+// repeat a Charge for which [FailClosed] has returned [ErrUnavailable].
 func (l *Limiter) Charge(ctx context.Context, checks ...Check) (d Decision, err error) {
 	items, err := l.items(nil, checks)
 	if err != nil {
 		return d, err
 	}
 	for i := range items {
-		if err := checkMetered(items[i].Name, items[i].Shape); err != nil {
+		it := &items[i]
+		it.Cost = checks[i].Cost
+		if err := checkMetered(it); err != nil {
 			return d, err
 		}
-		if cost := items[i].Cost; cost > maxCount {
-			return d, checkCount("Cost", cost, maxCount).of(items[i].Name)
+		if it.Cost > maxCount && it.Metered {
+			return d, checkCount("Cost", it.Cost, maxCount).of(it.Name)
 		}
 	}
 	ctx = context.WithoutCancel(ctx)
-	outcomes := counter.Ask(ctx, l.store, counter.Charge, items)
-	l.reportUsage(ctx, items, outcomes)
-	if i := counter.FirstFailure(outcomes); i >= 0 {
-		err = d.reportFailure(ctx, counter.Charge, &items[i], &outcomes[i])
-		return d, err
+	outcomes := l.ask(ctx, counter.OpCharge, items)
+	l.conclude(ctx, counter.OpCharge, checks, items, outcomes, &d)
+	for i := range items {
+		err = cmp.Or(err, closedFailure(ctx, &items[i], &outcomes[i]))
 	}
-	l.conclude(ctx, counter.Charge, items, outcomes, &d)
-	return d, nil
+	return d, err
 }
 
-func checkMetered(name string, shape counter.Shape) error {
-	if shape.Metered || shape.Storage == counter.NotStored {
+func checkMetered(it *counter.Item) error {
+	if it.Metered || it.Storage == counter.NotStored {
 		return nil
 	}
-	return fmt.Errorf("%w check %q: Settle and Charge take only a FixedWindow, SlidingWindow, TokenBucket or Quota", ErrInvalid, name)
+	return fmt.Errorf("%w check %q: Settle and Charge take only a FixedWindow, SlidingWindow, TokenBucket or Quota", ErrInvalid, it.Name)
 }
 
-// metered returns the charge that Settle is asked for.
-func (r *receipt) metered(name string) (*charge, error) {
-	var found *charge
-	for i := range r.charges {
-		if r.charges[i].name == name && found != nil {
-			return nil, fmt.Errorf("%w settlement: the decision has several checks named %q; give each its own Name", ErrInvalid, name)
-		} else if r.charges[i].name == name {
-			found = &r.charges[i]
-		}
+// closedFailure returns the outage that a check is to report, if it is enforced and FailClosed.
+func closedFailure(ctx context.Context, it *counter.Item, o *counter.Outcome) error {
+	if it.OnOutage != counter.FailClosed || it.Shadow {
+		return nil
 	}
-	if found == nil {
-		return nil, fmt.Errorf("%w settlement: the decision has no check named %.70q", ErrInvalid, name)
-	}
-	return found, checkMetered(name, found.limit.Shape())
-}
-
-// settle brings a charge to a total. The last outcome is how its counter then stands.
-func (r *receipt) settle(ctx context.Context, c *charge, total int64) ([]counter.Item, []counter.Outcome) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !c.open {
-		return nil, nil
-	}
-	more := total - c.total()
-	if more < 0 {
-		if items := c.shed(-more, r.limiter.backend.Now()); len(items) > 0 {
-			return items, counter.Ask(ctx, r.limiter.store, counter.Refund, items)
-		}
-	}
-	// A charge of nothing still finds out whether the client is in debt.
-	items := []counter.Item{c.item(max(more, 0))}
-	outcomes := counter.Ask(ctx, r.limiter.store, counter.Charge, items)
-	o := &outcomes[0]
-	c.add(partOf(o), o.At)
-	// What nobody confirmed is part of the total too, so that it is never sent again.
-	c.add(part{units: items[0].Cost - o.Units, lapses: c.newest.lapses}, o.At)
-	return items, outcomes
-}
-
-func (c *charge) total() (units int64) {
-	for p := &c.newest; p != nil; p = p.older {
-		units += p.units
-	}
-	return units
-}
-
-// add makes a part the newest. A long stream needs only one part for each window that is open.
-func (c *charge) add(p part, now int64) {
-	last := c.newest
-	switch {
-	case p.units == 0:
-		return
-	case last.holder == p.holder && last.stamp == p.stamp && last.tab == p.tab:
-		p.units, p.older = p.units+last.units, last.older
-	case last.lapses <= now && last.units > 0:
-		p.older = &part{units: c.total()}
-	default:
-		p.older = &last
-	}
-	c.newest = p
-}
-
-// shed takes units off the charge, newest first, and returns the refunds that this needs.
-func (c *charge) shed(units, now int64) (refunds []counter.Item) {
-	for p := &c.newest; units > 0; p = p.older {
-		taken := min(units, p.units)
-		if taken > 0 && p.holder != nobody {
-			refund := c.refundOf(p, taken)
-			refund.MustLand = true
-			refunds = append(refunds, refund)
-		}
-		units, p.units = units-taken, p.units-taken
-		if refiller, ok := c.limit.(counter.Refiller); ok {
-			p.stamp = refiller.Sooner(p.stamp, taken, now)
-		}
-	}
-	return refunds
+	return failure(ctx, o.Err)
 }

@@ -7,16 +7,17 @@ import (
 	"github.com/weir/weir/core/internal/counter"
 )
 
-// Usage is one change that a limiter made to a count. The Units of all of a counter's
-// events add up to what was spent.
+// Usage is one change to a call's bill. The events of an admitted call add up to its cost, or
+// to its last settled total, or to 0 after a Refund, whatever became of the counter. A call
+// that was refused, or that failed open, has none.
 type Usage struct {
 	_ struct{}
 
 	// Name and Key are the check's.
 	Name, Key string
-	// Units is what was charged. It is negative when units were given back.
+	// Units is what was billed. It is negative when units were given back.
 	Units int64
-	// Used and Max are the count after the change, and its capacity. In a degraded
+	// Used and Max are how the counter stands afterwards. In a degraded
 	// event they are this process's share.
 	Used, Max int64
 	// PeriodEnd is as in [Result].
@@ -26,17 +27,13 @@ type Usage struct {
 	Degraded bool
 }
 
-func (l *Limiter) reportUsage(ctx context.Context, items []counter.Item, outcomes []counter.Outcome) {
-	if l.opts.OnUsage == nil {
-		return
-	}
-	for i := range outcomes {
-		if it, o := &items[i], &outcomes[i]; o.Units != 0 {
-			l.opts.OnUsage(ctx, Usage{
-				Name: it.Name, Key: it.Key, Units: o.Units, Used: min(o.Used, counter.MaxUsed), Max: o.Max,
-				PeriodEnd: periodEnd(o), Degraded: o.Err != nil,
-			})
-		}
+// bill reports a change of some units to the bill of an item, whose counter stands as an outcome says.
+func (l *Limiter) bill(ctx context.Context, it *counter.Item, o *counter.Outcome, units int64) {
+	if l.opts.OnUsage != nil && units != 0 {
+		l.opts.OnUsage(ctx, Usage{
+			Name: it.Name, Key: it.Key, Units: units, Used: min(o.Used, counter.MaxUsed), Max: o.Max,
+			PeriodEnd: periodEnd(o), Degraded: o.Err != nil || o.Source == counter.Local && l.redis != nil,
+		})
 	}
 }
 
@@ -45,7 +42,7 @@ func (l *Limiter) reportUsage(ctx context.Context, items []counter.Item, outcome
 type Stats struct {
 	_ struct{}
 
-	// Owed is the units that are waiting to be written back.
+	// Owed is the units that are waiting to be written back, or for a late reply.
 	Owed int64
 	// WrittenBack is the units that have been. Those whose window ended first are not counted.
 	WrittenBack int64
@@ -59,4 +56,7 @@ type Stats struct {
 }
 
 // Stats returns the limiter's totals, for metrics.
-func (l *Limiter) Stats() Stats { return l.backend.Stats() }
+func (l *Limiter) Stats() Stats {
+	t := l.store.Totals()
+	return Stats{Owed: t.Owed, WrittenBack: t.WrittenBack, Dropped: t.Dropped, Unconfirmed: t.Unconfirmed, Forgotten: t.Forgotten}
+}

@@ -49,6 +49,6 @@ func (windowed) Refund(s *counter.State, it *counter.Item, now int64) (units int
 	return units
 }
 
-func (windowed) Inherit(s *counter.State, last *counter.Outcome, share func(int64) int64) {
+func (windowed) Inherit(s *counter.State, last *counter.Standing, share func(int64) int64) {
 	window{ends: last.Record.Time, used: share(last.Record.A)}.save(s)
 }

@@ -86,10 +86,12 @@ func TestWhatIsNeverAnsweredIsCountedUnderAnyPolicy(t *testing.T) {
 		settled, refunded := g.try(c), g.try(c)
 		g.shut()
 		g.settle(settled, "rule", 27)
-		g.wantStats(0, 0, 0, 20)
+		g.wantStats(20, 0, 0, 0)
 		g.heal()
+		g.wantStats(0, 0, 0, 20)
 		g.shut()
 		assert.Error(t, g.Refund(t.Context(), refunded), core.ErrUnavailable)
+		g.heal()
 		g.wantStats(0, 0, 0, 27)
 	})
 }
@@ -126,7 +128,7 @@ func TestALongStreamOnABucketIsRefundedInFull(t *testing.T) {
 }
 
 func TestAWriteBackThatMayHaveRunIsNotCountedTwice(t *testing.T) {
-	for mishap, unconfirmed := range map[mishap]int64{repliesLost: 4, repliesLate: 4} {
+	for mishap, unconfirmed := range map[mishap]int64{repliesLost: 4, repliesLate: 0} {
 		onGatedRedis(t, impatient, func(t *testing.T, g *gated) {
 			c := check(counting(99)["Quota"])
 			g.used(c)

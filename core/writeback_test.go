@@ -79,7 +79,7 @@ func TestOnlyWhatStillCountsIsWrittenBack(t *testing.T) {
 	})
 }
 
-func TestSettleRefundAndResetFollowTheUnits(t *testing.T) {
+func TestSettleAndRefundFollowTheUnits(t *testing.T) {
 	for name, limit := range metered(1000) {
 		var sum int64
 		opts := core.Options{Timeout: 100 * ms, OnUsage: func(_ context.Context, u core.Usage) {
@@ -88,7 +88,7 @@ func TestSettleRefundAndResetFollowTheUnits(t *testing.T) {
 			}
 		}}
 		onGatedRedis(t, opts, func(t *testing.T, g *gated) {
-			c, forgotten := costing(named(name, limit), 100), keyed(named(name, limit), "forgotten")
+			c := costing(named(name, limit), 100)
 			up, down := g.try(c), g.try(c)
 			g.hang()
 			early, late := allow(t, g.Limiter, c), allow(t, g.Limiter, c)
@@ -96,10 +96,8 @@ func TestSettleRefundAndResetFollowTheUnits(t *testing.T) {
 			g.settle(down, name, 60)
 			g.settle(late, name, 90)
 			g.refund(early)
-			g.locally(5, forgotten)
-			_, _ = g.Reset(t.Context(), forgotten)
 			g.heal()
-			assert.Equal(t, name+" written back", fmt.Sprint(g.used(c), g.used(forgotten), sum), "280 0 280")
+			assert.Equal(t, name+" written back", fmt.Sprint(g.used(c), sum), "280 280")
 			g.settle(up, name, 10)
 			g.refund(late)
 			assert.Equal(t, name+" afterwards", fmt.Sprint(g.used(c), sum), "70 70")
@@ -107,7 +105,7 @@ func TestSettleRefundAndResetFollowTheUnits(t *testing.T) {
 	}
 }
 
-func TestSpentUnitsAreOwedUnlessThePolicyIsOpen(t *testing.T) {
+func TestSpentUnitsAreOwedUnlessTheirCallFailedOpen(t *testing.T) {
 	onGatedRedis(t, impatient, func(t *testing.T, g *gated) {
 		closed, open := named("closed", counting(99)["Quota"]), named("open", counting(99)["Quota"])
 		closed.OnOutage, open.OnOutage = core.FailClosed, core.FailOpen
@@ -119,9 +117,10 @@ func TestSpentUnitsAreOwedUnlessThePolicyIsOpen(t *testing.T) {
 		assert.Error(t, err, core.ErrUnavailable)
 		g.settle(d, "open", 11)
 		g.settle(allow(t, g.Limiter, open), "open", 11)
-		g.wantStats(15, 0, 0, 0)
+		g.charge(costing(open, 5))
+		g.wantStats(25, 0, 0, 0)
 		g.heal()
-		assert.Equal(t, "used", fmt.Sprint(g.used(closed), g.used(open)), "16 1")
+		assert.Equal(t, "used", fmt.Sprint(g.used(closed), g.used(open)), "16 11")
 		g.refund(d)
 		assert.Equal(t, "refunded", fmt.Sprint(g.used(closed), g.used(open)), "5 0")
 	})
@@ -174,23 +173,87 @@ func TestWhatIsOwedIsBoundedAndKeepsTheLongestLived(t *testing.T) {
 	})
 }
 
-func TestCloseTriesOnceMore(t *testing.T) {
-	for back, used := range map[bool]int64{true: 4, false: 0} {
+func TestAResetForgetsWhatIsOwedOnlyOnceRedisConfirmsIt(t *testing.T) {
+	for name, limit := range metered(100) {
+		onGatedRedis(t, impatient, func(t *testing.T, g *gated) {
+			c := named(name, limit)
+			g.try(costing(c, 60))
+			g.hang()
+			g.locally(40, c)
+			_, err := g.Reset(t.Context(), c)
+			assert.Error(t, err, core.ErrUnavailable)
+			assert.Equal(t, name+" admitted after the reset failed", g.locally(1, c), 0)
+			g.heal()
+			assert.Equal(t, name+" after the reset failed", g.used(c), 100)
+
+			g.hang()
+			g.charge(costing(c, 5))
+			g.open()
+			assert.OK(t, g.Ping(t.Context())) // No time passes, so the background writer has had no turn.
+			g.reset(c)
+			g.heal()
+			assert.Equal(t, name+" after one that worked", g.inRedis(c), 0)
+		})
+	}
+}
+
+func TestARefundThatCannotReachRedisIsOwed(t *testing.T) {
+	for name, limit := range counting(20) {
+		onEachGatedRedis(t, impatient, func(t *testing.T, g *gated) {
+			c := costing(named(name, limit), 20)
+			d := g.try(c)
+			g.link.set(refused)
+			g.refund(d)
+			again := allow(t, g.Limiter, c)
+			assert.Equal(t, name+" spent in the outage", again.Results[0].Spent, 20)
+			g.refund(again)
+			g.link.set(noMishap)
+			g.heal()
+			assert.Equal(t, name+" in Redis", g.inRedis(c), 0)
+		})
+	}
+}
+
+func TestCloseWritesBackForAsLongAsRedisAnswers(t *testing.T) {
+	for mishap, counters := range map[mishap]int64{repliesSlow: 50_000, repliesLate: 2000} {
 		onGatedRedis(t, impatient, func(t *testing.T, g *gated) {
 			c := check(counting(5)["Quota"])
 			g.used(c)
-			g.unreachable.Store(true)
-			g.hang()
-			g.locally(4, c)
-			if back {
-				g.open()
+			g.link.set(refused)
+			for i := range counters {
+				g.locally(1, keyed(c, fmt.Sprint(i)))
 			}
-			start := time.Now()
+			g.link.set(mishap)
 			assert.OK(t, g.Close())
-			assert.Equal(t, "within Timeout", time.Since(start) <= 100*ms, true)
-			g.heal()
-			assert.Equal(t, "used", peek(t, newLimiter(t, g.Client, core.Options{}), c).Used, used)
-			assert.Equal(t, "units that are not accounted for", 4-used-g.Stats().Dropped-g.Stats().Unconfirmed, 0)
+			g.wantStats(0, counters, 0, 0)
+			assert.Equal(t, "keys", g.Client.DBSize(t.Context()).Val(), counters)
+		})
+	}
+}
+
+func TestCloseSaysWhatItHadToDrop(t *testing.T) {
+	for _, story := range []struct {
+		name     string
+		mishap   mishap
+		counters int
+		most     time.Duration
+	}{{"Redis is away", refused, 4, 2 * sec}, {"Redis is too slow for them all", frozen, 100_000, 10*sec + 10*ms}} {
+		onGatedRedis(t, core.Options{Timeout: 500 * ms}, func(t *testing.T, g *gated) {
+			c := check(counting(5)["Quota"])
+			g.used(c)
+			g.link.set(refused)
+			for i := range story.counters {
+				g.locally(1, keyed(c, fmt.Sprint(i)))
+			}
+			g.link.set(story.mishap)
+			start := time.Now()
+			err := g.Close()
+			assert.AtMost(t, story.name+": Close took", time.Since(start), story.most)
+			time.Sleep(sec)
+			stats := g.Stats()
+			assert.Error(t, err, core.ErrUnavailable, fmt.Sprint(stats.Dropped, " units dropped"))
+			assert.AtLeast(t, story.name+": dropped", stats.Dropped, 4)
+			assert.Equal(t, story.name+": units accounted for", stats.WrittenBack+stats.Dropped+stats.Unconfirmed, int64(story.counters))
 		})
 	}
 }

@@ -1,8 +1,10 @@
 package control_test
 
 import (
+	"context"
 	"fmt"
 	"net/netip"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,6 +21,7 @@ type site struct {
 	*control.Control
 	limiter *core.Limiter
 	log     redistest.Log
+	billed  atomic.Int64
 	t       *testing.T
 }
 
@@ -29,7 +32,10 @@ func newSiteWith(t *testing.T, app, operator redis.UniversalClient, sharded bool
 	var err error
 	s.Control, err = control.New(operator, control.Options{Sharded: sharded})
 	assert.OK(t, err)
-	s.limiter, err = core.New(app, core.Options{Live: true, Sharded: sharded, ShowKeys: []string{"api"}, Timeout: time.Minute, Logger: s.log.Logger()})
+	s.limiter, err = core.New(app, core.Options{
+		Live: true, Sharded: sharded, ShowKeys: []string{"api"}, Timeout: time.Minute, Logger: s.log.Logger(),
+		OnUsage: func(_ context.Context, u core.Usage) { s.billed.Add(u.Units) },
+	})
 	assert.OK(t, err)
 	t.Cleanup(func() { assert.OK(t, s.limiter.Close()) })
 	return s

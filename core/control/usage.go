@@ -43,9 +43,9 @@ func (c *Control) Usage(ctx context.Context, client Client, name string) ([]Usag
 	}
 	now := time.Now().UnixMicro()
 	for i := range items {
-		items[i] = mirror.EffectOn(&items[i], func() int64 { return now }).Apply(items[i])
+		mirror.EffectOn(&items[i], func() int64 { return now }).Apply(&items[i])
 	}
-	outcomes, err := c.run(ctx, counter.Peek, items)
+	outcomes, err := c.run(ctx, counter.OpPeek, items)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -81,7 +81,7 @@ func (c *Control) Reset(ctx context.Context, client Client, name string) (names 
 	if err != nil {
 		return nil, err
 	}
-	outcomes, err := c.run(ctx, counter.Reset, items)
+	outcomes, err := c.run(ctx, counter.OpReset, items)
 	for i := range outcomes {
 		if outcomes[i].Reset > 0 {
 			names = append(names, items[i].Name)
@@ -100,7 +100,8 @@ func (c *Control) counters(ctx context.Context, client Client, name string) ([]R
 	rules = slices.DeleteFunc(rules, func(r Rule) bool { return name != "" && r.Name != name })
 	items := make([]counter.Item, len(rules))
 	for i, r := range rules {
-		it := counter.Item{Name: r.Name, Key: client.Key, Cost: min(r.Max, 1)}.WithLimit(r.limit)
+		it := counter.Item{Name: r.Name, Key: client.Key, Cost: min(r.Max, 1)}
+		it.SetLimit(r.limit)
 		it.ID = counter.Identify(digest, r.Name, it.Shape)
 		items[i] = it
 	}

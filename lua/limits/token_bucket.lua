@@ -1,11 +1,10 @@
 -- TokenBucket {burst, rate, per}. Record: when it was written, tokens missing then,
--- and the progress toward the next token, out of per. A charge's stamp is when the
--- bucket would be full again after it.
+-- and the progress toward the next token, out of per. Its charges need no stamp.
 
 --include records.lua  recordType
 --include muldiv.lua   muldiv
 
-local MINUTE, HALF_A_CENTURY = 60000000, 1577880000000000
+local MINUTE = 60000000
 
 local function add(terms, used, progress, tokens, part)
   used, progress = used - tokens, progress + part
@@ -33,16 +32,9 @@ local function keepUntil(terms, time, used)
   return full > least and full or least
 end
 
--- What has refilled by itself since the charge is not given twice. Go caps a stamp
--- at a century, so a distant one says only that nothing has.
 local function refund(terms, time, used, progress)
-  local left = terms.stamp - time
-  if used > 0 and left > 0 then
-    local tokens, part = muldiv(left, terms.rate, terms.per)
-    if tokens >= terms.cost or left > HALF_A_CENTURY then
-      tokens, part = terms.cost, 0
-    end
-    return time, add(terms, used, progress, tokens, part)
+  if used > 0 then
+    return time, add(terms, used, progress, terms.cost, 0)
   end
 end
 

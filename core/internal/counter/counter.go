@@ -1,38 +1,32 @@
-// Package counter is the vocabulary that the limiter's layers share. Times and spans
+// Package counter is the arithmetic and the vocabulary that the limiter's parts share. Times and spans
 // are microseconds, as in the Lua.
 package counter
 
 import (
-	"context"
 	"crypto/sha256"
 	"errors"
 	"hash/maphash"
 )
 
-// Store is one layer of the limiter. Most layers answer some items themselves, and
-// pass the others to the next.
-type Store interface {
-	// Do runs op on the items, and writes the outcome of each at the same index. It
-	// does not change the items, and keeps neither slice.
-	Do(ctx context.Context, op Op, items []Item, outcomes []Outcome)
-}
-
 // Op is what a store does with some items. Each reports the counters as it leaves
-// them, except Reset, which reports what it found.
+// them, except OpReset, which reports what it found.
 type Op string
 
 // The operations, by their names in the script.
 const (
-	Allow   Op = "allow"   // charge all or none
-	Peek    Op = "peek"    // judge, and charge nothing
-	Charge  Op = "charge"  // add units that are already spent, whatever remains
-	Restore Op = "restore" // add units that were counted in an outage, if their window is still open
-	Refund  Op = "refund"  // undo the charge that Stamp identifies
-	Renew   Op = "renew"   // extend a slot's lease
-	Block   Op = "block"   // start a block
-	Reset   Op = "reset"   // forget
-	Ping    Op = "ping"    // prove that Redis takes writes
+	OpAllow   Op = "allow"   // charge all or none
+	OpPeek    Op = "peek"    // judge, and charge nothing
+	OpCharge  Op = "charge"  // add units that are already spent, whatever remains
+	OpRestore Op = "restore" // add units that were counted in an outage, if their window is still open
+	OpRefund  Op = "refund"  // undo the charge that Stamp identifies
+	OpRenew   Op = "renew"   // extend a slot's lease
+	OpBlock   Op = "block"   // start a block
+	OpReset   Op = "reset"   // forget
+	OpPing    Op = "ping"    // prove that Redis takes writes
 )
+
+// Judges reports whether the op asks if a cost fits.
+func (op Op) Judges() bool { return op == OpAllow || op == OpPeek }
 
 // MaxItems is the most items in one call.
 const MaxItems = 32
@@ -49,24 +43,17 @@ type Item struct {
 	Cost int64
 	// Prefetch is the most units that may be taken ahead.
 	Prefetch int64
-	// Stamp identifies a charge to Refund and Renew. The limiter chooses a slot's
-	// before it asks; a store chooses any other.
+	// Stamp identifies an earlier charge. The limiter chooses a slot's before it asks, and
+	// a store chooses any other.
 	Stamp int64
-	// Local says that the charge to refund or renew was made in this process.
-	Local bool
-	// Tab is where such a charge is owed to Redis, if it is.
-	Tab *Tab
-	// MustLand says that a refund which cannot reach Redis now is owed, rather than failed.
-	MustLand bool
-	Shadow   bool
-	OnOutage Policy
+	// DeniedFor is how long an operator's Deny still lasts, or zero if there is none.
+	DeniedFor int64
+	Shadow    bool
+	OnOutage  Policy
 }
 
-// WithLimit returns the item under another limit of the same type and period.
-func (it Item) WithLimit(limit Limit) Item {
-	it.Limit, it.Shape = limit, limit.Shape()
-	return it
-}
+// SetLimit puts the item under a limit.
+func (it *Item) SetLimit(limit Limit) { it.Limit, it.Shape = limit, limit.Shape() }
 
 // Policy says who answers when Redis does not. Its values are those of core.Outage.
 type Policy uint8

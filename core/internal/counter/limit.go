@@ -17,14 +17,14 @@ type Limit interface {
 	Resize(capacity int64, rate Ratio) Limit
 	// Inherit starts a counter in this process from what Redis last said of it. share
 	// turns units used of the whole limit into units used of this process's share.
-	Inherit(s *State, last *Outcome, share func(used int64) int64)
+	Inherit(s *State, last *Standing, share func(used int64) int64)
 }
 
 // A [Limit] may also have any of these.
 type (
 	// Calendar is a limit whose script needs the bounds of the current period.
 	Calendar interface{ At(now int64) Limit }
-	// Blocker is a limit that the Block op applies to.
+	// Blocker is a limit that OpBlock applies to.
 	Blocker interface{ Block(s *State, now int64) }
 	// Restarter is a limit whose lock starts again when it denies an Allow.
 	Restarter interface{ Restart(s *State, now int64) }
@@ -33,12 +33,12 @@ type (
 	Restorer interface {
 		Restore(s *State, it *Item, now int64) (units, stamp int64)
 	}
-	// Refiller is a limit whose units come back one by one. Its stamp is when they all have.
+	// Refiller is a limit whose units come back one by one, so that its charges need no stamp.
 	Refiller interface {
-		// Unrefilled returns the units that are not yet back.
-		Unrefilled(stamp, now int64) int64
-		// Sooner returns the stamp for what is left after some units are given back.
-		Sooner(stamp, units, now int64) int64
+		// Refilled returns the units that come back in a span, rounded up.
+		Refilled(span int64) int64
+		// RefillTime returns the span in which some units come back.
+		RefillTime(units int64) int64
 	}
 	// Leaser is a limit whose charges lapse unless they are renewed.
 	Leaser interface {
@@ -52,7 +52,7 @@ type (
 // Ratio is a fraction.
 type Ratio struct{ Times, Over int64 }
 
-// Shape is what the layers need to know of a limit, without its arithmetic.
+// Shape is what the stores need to know of a limit, without its arithmetic.
 type Shape struct {
 	*Kind
 	// Max is the capacity.
@@ -76,7 +76,7 @@ type Kind struct {
 	Locks bool
 	// Quiet says that the type is reported only when it denies.
 	Quiet bool
-	// Metered says that the Charge op applies, so that the counter can be in debt.
+	// Metered says that OpCharge applies, so that the counter can be in debt.
 	Metered bool
 	// WrittenBack says that what an outage counts in this process is owed to Redis.
 	WrittenBack bool
@@ -92,61 +92,3 @@ const (
 	InLog             // a list with one entry for each unit
 	InSlots           // a sorted set of holders
 )
-
-// Look judges a cost against a counter, and changes nothing.
-func Look(it *Item, s *State, cost, now int64) Outcome {
-	o := Outcome{Reading: it.Limit.Read(s, now), Max: it.Max, Window: it.Window, Record: s.Record, At: now, Shadow: it.Shadow}
-	if o.Used > 0 {
-		o.Refill = it.Limit.Wait(s, o.Remaining()+1, now)
-	}
-	if o.Denied = o.Used+cost > it.Max; o.Denied {
-		o.Wait = it.Limit.Wait(s, cost, now)
-	}
-	return o
-}
-
-// Apply runs an op on a counter. Allow charges only if charge is true and the cost fits.
-func Apply(op Op, it *Item, s *State, charge bool, now int64) Outcome {
-	if leaser, ok := it.Limit.(Leaser); ok && op != Peek && op != Renew {
-		leaser.Sweep(s, now)
-	}
-	var units, stamp int64
-	switch op {
-	case Allow, Peek:
-		denied := it.Limit.Read(s, now).Used+it.Cost > it.Max
-		if denied && op == Allow && it.Restarts {
-			it.Limit.(Restarter).Restart(s, now)
-		}
-		if denied || !charge || op == Peek || it.Cost == 0 {
-			return Look(it, s, it.Cost, now)
-		}
-		units, stamp = it.Cost, it.Limit.Charge(s, it, now)
-	case Charge, Restore:
-		units, stamp = force(op, it, s, now)
-	case Refund:
-		units = -it.Limit.Refund(s, it, now)
-	case Renew:
-		it.Limit.(Leaser).Renew(s, it, now)
-	case Block:
-		it.Limit.(Blocker).Block(s, now)
-	}
-	o := Look(it, s, 0, now)
-	o.Units, o.Stamp, o.Denied, o.Wait = units, stamp, false, 0
-	return o
-}
-
-// force adds units that are already spent, and returns how many it added.
-func force(op Op, it *Item, s *State, now int64) (units, stamp int64) {
-	if restorer, ok := it.Limit.(Restorer); ok && op == Restore {
-		return restorer.Restore(s, it, now)
-	}
-	if it.Cost == 0 {
-		return 0, 0
-	}
-	before := it.Limit.Read(s, now).Used
-	stamp = it.Limit.Charge(s, it, now)
-	return it.Limit.Read(s, now).Used - before, stamp
-}
-
-// Add returns a count with more units, and saturates.
-func Add(count, units int64) int64 { return min(count+units, MaxUsed) }

@@ -183,8 +183,8 @@ func (x *Index) EffectOn(it *counter.Item, now func() int64) (e Effect) {
 	return e
 }
 
-// Apply returns the item with its capacity and its Shadow as the effect has them.
-func (e Effect) Apply(it counter.Item) counter.Item {
+// Apply gives the item the capacity and the Shadow that the effect has for it.
+func (e Effect) Apply(it *counter.Item) {
 	capacity, rate := it.Max, counter.Ratio{Times: 1, Over: 1}
 	switch l := e.Limit; {
 	case l == nil:
@@ -196,11 +196,11 @@ func (e Effect) Apply(it counter.Item) counter.Item {
 		rate = counter.Ratio{Times: l.Percent, Over: 100}
 		capacity, _ = counter.MulDiv(it.Max, l.Percent, 100)
 	}
-	if capacity = max(capacity, 1); e.Extra != nil {
+	capacity = max(capacity, 1)
+	if e.Extra != nil {
 		capacity += e.Extra.Extra
 	}
-	if it.Max == 0 {
-		return it // Unlimited and Blocklist have no capacity to change.
+	if it.Max > 0 { // Unlimited and Blocklist have no capacity to change.
+		it.SetLimit(it.Limit.Resize(capacity, rate))
 	}
-	return it.WithLimit(it.Limit.Resize(capacity, rate))
 }

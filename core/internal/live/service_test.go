@@ -42,20 +42,18 @@ func (f *fakeRedis) Eval(context.Context, string, []string, ...any) *redis.Cmd {
 	return redis.NewCmdResult(reply, nil)
 }
 
-type allowAll struct{}
-
-func (allowAll) Do(context.Context, counter.Op, []counter.Item, []counter.Outcome) {}
-
 const testMaxWait = time.Second
 
-func startOn(t *testing.T, f *fakeRedis) *Store {
+func startOn(t *testing.T, f *fakeRedis) *Service {
 	service := Start(f, Config{Prefix: "weir", MaxWait: testMaxWait, Logger: slog.New(slog.DiscardHandler)})
 	t.Cleanup(service.Close)
-	return &Store{Next: allowAll{}, Service: service}
+	return service
 }
 
-func denies(s *Store) bool {
-	return counter.Ask(context.Background(), s, counter.Peek, []counter.Item{{Name: "api", Key: "alice"}})[0].Denied
+func denies(s *Service) bool {
+	items := []counter.Item{{Name: "api", Key: "alice"}}
+	s.Apply(context.Background(), counter.OpPeek, items)
+	return items[0].DeniedFor > 0
 }
 
 var blockAll = []string{"deny everyone *", `{"version":1,"deny":true,"reason":"why"}`}

@@ -3,7 +3,6 @@ package remote
 import (
 	"cmp"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/core/internal/counter"
@@ -20,8 +19,6 @@ type job struct {
 	turnedAway bool
 	// retried is when this try began, unless it is the first.
 	retried time.Time
-	// cancelled says that the caller's context ended, so that it wants no charge.
-	cancelled atomic.Bool
 }
 
 // handling is how a job is sent. It carries over to the next try.
@@ -45,13 +42,18 @@ type (
 )
 
 // newJob takes a job from a pool, since garbage is the largest cost of a decision in Go.
-func (s *Store) newJob(op counter.Op, items []counter.Item, h handling) *job {
+func (s *Store) newJob(op counter.Op, h handling) *job {
 	j, pooled := s.jobs.Get().(*job)
 	if !pooled {
 		j = &job{}
 	}
-	// It holds a copy of the items, because it can outlive its caller's wait.
-	j.Op, j.Items, j.handling = op, append(j.Items, items...), h
+	j.Op, j.handling = op, h
+	return j
+}
+
+// with adds a copy of an item, because a job can outlive its caller's wait.
+func (j *job) with(it *counter.Item) *job {
+	j.Items = append(j.Items, *it)
 	return j
 }
 
@@ -60,7 +62,6 @@ func (s *Store) recycle(j *job) {
 	if j.call.Clear() {
 		clear(j.Items)
 		j.Call, j.retried = wire.Call{Items: j.Items[:0], Outcomes: j.Outcomes[:0]}, time.Time{}
-		j.cancelled.Store(false)
 		s.jobs.Put(j)
 	}
 }
@@ -78,13 +79,13 @@ func (j *job) spansClients() bool {
 	return slices.ContainsFunc(j.Items[1:], func(it counter.Item) bool { return it.ID.Client != j.client() })
 }
 
-// split returns the indexes of the items that can share each job, or nil if all can share one.
-func (s *Store) split(op counter.Op, items []counter.Item) (groups [][]int) {
-	if len(items) == 1 {
-		return nil
-	}
+// split returns the indexes of the open items that can share each job.
+func (s *Store) split(op counter.Op, items []counter.Item, outcomes []counter.Outcome) (groups [][]int) {
 	sharded := s.router.Sharded()
 	for i := range items {
+		if !outcomes[i].Open() {
+			continue
+		}
 		n := -1
 		if !standsAlone(op, &items[i]) {
 			n = slices.IndexFunc(groups, func(group []int) bool {
@@ -97,9 +98,6 @@ func (s *Store) split(op counter.Op, items []counter.Item) (groups [][]int) {
 		}
 		groups[n] = append(groups[n], i)
 	}
-	if len(groups) == 1 {
-		return nil
-	}
 	return groups
 }
 
@@ -107,17 +105,17 @@ func (s *Store) split(op counter.Op, items []counter.Item) (groups [][]int) {
 // with each other. A collection's refund may have to be sent again, and a companion would
 // then be refunded twice.
 func standsAlone(op counter.Op, it *counter.Item) bool {
-	return op == counter.Restore || op == counter.Refund && it.Storage != counter.InRecord
+	return op == counter.OpRestore || op == counter.OpRefund && it.Storage != counter.InRecord
 }
 
 // submit queues a job at the server that holds its keys. A ping names its own.
 func (s *Store) submit(j *job) *job {
 	c := &j.call
-	c.Job, c.Weight, c.Costly, c.Owed, c.Patience, c.Until = j, j.Weight(), j.costly, j.Op == counter.Refund, j.patience, j.until
-	if j.Op != counter.Ping {
+	c.Job, c.Weight, c.Costly, c.Patience, c.Until = j, j.Weight(), j.costly, j.patience, j.until
+	if j.Op != counter.OpPing {
 		j.node = s.nodeFor(j.client(), j.began)
 	}
-	if cause := j.node.breaker.Err(); cause != nil && !j.insists && !s.closing.Load() {
+	if cause := j.node.breaker.Err(); cause != nil && !j.insists {
 		c.Refuse(cause)
 	} else {
 		j.node.queue.Submit(c, cmp.Or(j.retried, j.began))

@@ -28,11 +28,13 @@ const (
 type node struct {
 	store *Store
 	route.Server
-	client  redis.Cmdable
-	queue   *batch.Queue[*job]
-	breaker *breaker.Breaker
-	scout   *scout       // nil without TLS
-	used    atomic.Int64 // when a job last came, in Unix seconds
+	client    redis.Cmdable
+	queue     *batch.Queue[*job]
+	breaker   *breaker.Breaker
+	idleCheck *idleCheck   // nil without TLS
+	used      atomic.Int64 // when a job last came, in Unix seconds
+	// slowUntil is until when a late reply shows that the server is slow, and not gone.
+	slowUntil atomic.Pointer[time.Time]
 
 	mu       sync.Mutex
 	probing  bool
@@ -46,7 +48,7 @@ func newNode(s *Store, server route.Server) *node {
 		n.client = server.Detour
 	}
 	if server.TLS {
-		n.scout = newScout(n.client)
+		n.idleCheck = newIdleCheck(n.client)
 	}
 	n.queue = batch.New(batch.Config[*job]{
 		Timeout: s.Timeout, ErrTimeout: s.errTimeout, ErrOverloaded: errOverloaded, Go: s.goroutines.start,
@@ -81,6 +83,13 @@ func (n *node) fail(j *job, cause error) {
 	if !n.probing {
 		n.probing = true
 		s.goroutines.start(n.probe)
+	}
+}
+
+// hearLate notes the result of a job that came after its caller had stopped waiting.
+func (n *node) hearLate(err error) {
+	if err == nil {
+		n.slowUntil.Store(new(time.Now().Add(2 * slowestProbe)))
 	}
 }
 

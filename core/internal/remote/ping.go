@@ -39,7 +39,7 @@ func pingItem(name string, slot counter.Digest, also pingLimit) counter.Item {
 func (s *Store) ping(n *node, slot counter.Digest, also pingLimit, patience time.Duration) *job {
 	began := time.Now()
 	h := handling{began: began, until: began.Add(s.longestPing()), node: n, patience: patience, alone: true, insists: true}
-	return s.submit(s.newJob(counter.Ping, []counter.Item{pingItem("ping", slot, also)}, h))
+	return s.submit(s.newJob(counter.OpPing, h).with(new(pingItem("ping", slot, also))))
 }
 
 // pingForUser does not wait for a connection to a node that is known to be down. Its

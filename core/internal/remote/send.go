@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,24 +19,24 @@ func (n *node) send(f *flight) {
 		n.loadSlots(f)
 		return
 	}
-	cargo := s.load(f.Calls)
-	defer s.unload(cargo)
+	p := s.newPipeline(f.Calls)
+	defer s.recyclePipeline(p)
 	mayWrite := f.MayWrite
-	if n.scout != nil {
+	if n.idleCheck != nil {
 		var done func()
-		mayWrite, done = n.scout.clear(f)
+		mayWrite, done = n.idleCheck.clear(f)
 		defer done()
 	}
-	n.exchange(f, cargo.runs, mayWrite)
+	n.exchange(f, p.runs, mayWrite)
 
-	landing := f.Land(isAnswer(cargo.runs[0].cmd.Err()))
+	landing := f.Land(isAnswer(p.runs[0].cmd.Err()))
 	if landing.Recalled {
 		return
 	}
 	counted := landing.Late // A flight is one failure, however many of its calls fail.
-	for i := range cargo.runs {
-		r := &cargo.runs[i]
-		now, runErr := s.decode(cargo, r)
+	for i := range p.runs {
+		r := &p.runs[i]
+		now, runErr := s.decode(p, r)
 		if n.Detour != nil && isRedirect(runErr) {
 			s.router.EndDetour(n.Detour)
 			runErr = errAgain
@@ -54,7 +55,7 @@ func (n *node) send(f *flight) {
 				counted = true
 			}
 			if !j.call.Finish(err) {
-				s.adopt(j, err)
+				n.hearLate(err)
 			}
 		}
 	}
@@ -126,10 +127,12 @@ func (n *node) exchange(f *flight, runs []run, mayWrite func() bool) {
 		}
 		_, err := pipe.Exec(ctx)
 		uncached := err != nil && slices.ContainsFunc(runs, func(r run) bool { return isUncached(&r) })
-		if !uncached || round == allWithSource || ctx.Err() != nil || !mayWrite() {
+		if !uncached || round == allWithSource || !mayWrite() {
 			return
 		}
 		f.Heard()
+		// A flight that is late goes on too, or a slow Redis would never get the script.
+		ctx = context.WithoutCancel(ctx)
 	}
 }
 
@@ -137,12 +140,12 @@ func isUncached(r *run) bool { return redis.HasErrorPrefix(r.cmd.Err(), "NOSCRIP
 
 // decode reads a run's reply into its jobs and returns Redis's time, or says
 // what went wrong in the user's terms.
-func (s *Store) decode(c *cargo, r *run) (now int64, err error) {
+func (s *Store) decode(p *pipeline, r *run) (now int64, err error) {
 	reply, err := r.cmd.Result()
 	if err != nil {
-		return 0, s.explain(err, !c.sharded || r.jobs[0].spansClients())
+		return 0, s.explain(err, !p.sharded || r.jobs[0].spansClients())
 	}
-	if now, err = c.codec.Decode(&r.Run, reply); err == nil && r == &c.runs[0] {
+	if now, err = p.codec.Decode(&r.Run, reply); err == nil && r == &p.runs[0] {
 		s.skew.Store(now - time.Now().UnixMicro())
 	}
 	return now, err

@@ -1,4 +1,5 @@
-// Package remote counts in Redis. An operation passes through its parts in order:
+// Package remote carries operations to Redis, and hands each reply to whoever asked, also
+// a late one. It never sends again what may have run. An operation passes its parts in order:
 //
 //	route    which server holds a key
 //	breaker  whether that server is worth asking
@@ -27,8 +28,6 @@ type Config struct {
 	Timeout, MaxWait time.Duration
 	Sharded          bool
 	Logger           *slog.Logger
-	// Unawaited is told the outcomes of a refund that no caller was waiting for.
-	Unawaited func(op counter.Op, items []counter.Item, outcomes []counter.Outcome, asked time.Time)
 }
 
 // Store runs operations in Redis.
@@ -37,13 +36,11 @@ type Store struct {
 	rdb        redis.UniversalClient
 	router     *route.Router
 	nodes      nodes
-	releases   releases
-	cargoes    sync.Pool
+	pipelines  sync.Pool
 	jobs       sync.Pool
 	errTimeout error
 	skew       atomic.Int64 // Redis's clock minus ours, in microseconds
 	turns      atomic.Int64 // outcomes so far
-	closing    atomic.Bool  // every job insists
 	keysHold   atomic.Bool  // Ping has found that no proxy splits a script's keys
 
 	// alive ends at Close, and takes the store's goroutines with it.
@@ -66,63 +63,73 @@ func New(rdb redis.UniversalClient, cfg Config) *Store {
 // Now estimates Redis's clock, in microseconds.
 func (s *Store) Now() int64 { return time.Now().UnixMicro() + s.skew.Load() }
 
-// Do implements [counter.Store]. On a sharded client, only items that share a Key are
-// atomic, so what an Allow charged for one Key is given back if another denies.
+// Do runs op on the items whose outcomes are open, and writes those outcomes. On a sharded
+// client, only items that share a Key are atomic together.
 func (s *Store) Do(ctx context.Context, op counter.Op, items []counter.Item, outcomes []counter.Outcome) {
 	s.do(ctx, op, items, outcomes, s.newHandling(ctx))
 }
 
+// Insist is Do, but also tries a server whose breaker is open.
+func (s *Store) Insist(ctx context.Context, op counter.Op, items []counter.Item, outcomes []counter.Outcome) {
+	h := s.newHandling(ctx)
+	h.insists = true
+	s.do(ctx, op, items, outcomes, h)
+}
+
 func (s *Store) do(ctx context.Context, op counter.Op, items []counter.Item, outcomes []counter.Outcome, h handling) {
-	groups := s.split(op, items)
-	if groups == nil {
-		s.collect(ctx, s.submit(s.newJob(op, items, h)), outcomes)
+	if len(items) == 1 && outcomes[0].Open() { // Most calls have one check, and need no splitting.
+		s.collect(ctx, s.submit(s.newJob(op, h).with(&items[0])), outcomes, []int{0})
 		return
 	}
-	jobs := make([]*job, len(groups))
-	for n, group := range groups {
-		jobs[n] = s.submit(s.newJob(op, counter.Pick(items, group), h))
+	groups := s.split(op, items, outcomes)
+	jobs := make([]*job, 0, 4)
+	for _, group := range groups {
+		j := s.newJob(op, h)
+		for _, i := range group {
+			j.with(&items[i])
+		}
+		jobs = append(jobs, s.submit(j))
 	}
 	for n, j := range jobs {
-		own := make([]counter.Outcome, len(groups[n]))
-		s.collect(ctx, j, own)
-		for k, i := range groups[n] {
-			outcomes[i] = own[k]
-		}
-	}
-	if op == counter.Allow && counter.Stopped(outcomes) {
-		counter.GiveBack(ctx, s, items, outcomes)
+		s.collect(ctx, j, outcomes, groups[n])
 	}
 }
 
-// collect waits for a job, and writes its outcomes.
-func (s *Store) collect(ctx context.Context, j *job, outcomes []counter.Outcome) {
-	last, err := s.await(ctx, j)
-	switch {
+// collect waits for a job, and writes the outcomes of its items at their indexes.
+func (s *Store) collect(ctx context.Context, j *job, outcomes []counter.Outcome, indexes []int) {
+	switch last, err := s.await(ctx, j); {
 	case err == nil:
-		copy(outcomes, last.Outcomes)
+		for n, i := range indexes {
+			outcomes[i] = last.Outcomes[n]
+		}
 		s.recycle(last)
 	case errors.Is(err, errCrossSlot):
 		// The router is sharded now, so this splits the items.
-		s.do(ctx, j.Op, j.Items, outcomes, handling{began: time.Now(), until: j.until})
-	default:
-		mayHaveRun := last.mayHaveRun(err)
-		for i := range j.Items {
-			outcomes[i] = counter.Outcome{Err: err, MayHaveRun: mayHaveRun, Shadow: j.Items[i].Shadow}
-			s.releaseLater(j.Op, j.Items[i], mayHaveRun)
+		split := make([]counter.Outcome, len(indexes))
+		s.do(ctx, j.Op, j.Items, split, handling{began: time.Now(), until: j.until, insists: j.insists})
+		for n, i := range indexes {
+			outcomes[i] = split[n]
 		}
+	default:
+		s.fail(last, err, outcomes, indexes)
 	}
 }
 
-// Down returns the cause if the breaker of the server that holds an item is open.
-func (s *Store) Down(it *counter.Item) error {
-	if s.closing.Load() {
-		return nil
-	}
-	return s.nodeFor(it.ID.Client, time.Now()).breaker.Err()
+// Down returns the cause if the breaker of the server that holds a client's counters is open.
+func (s *Store) Down(client counter.Digest) error {
+	return s.nodeFor(client, time.Now()).breaker.Err()
 }
 
-// Insist makes the store try Redis whatever its breakers say, for the last calls before Close.
-func (s *Store) Insist() { s.closing.Store(true) }
+// Answers reports whether that server is up, or at least has just replied late.
+func (s *Store) Answers(client counter.Digest) bool {
+	now := time.Now()
+	n := s.nodeFor(client, now)
+	slowUntil := n.slowUntil.Load()
+	return n.breaker.Err() == nil || slowUntil != nil && now.Before(*slowUntil)
+}
+
+// Go starts a goroutine that Close waits for.
+func (s *Store) Go(run func()) { s.goroutines.start(run) }
 
 // Close fails the calls that are queued, and waits until ctx ends for those
 // that are sent. A read from a hung server ends when the client gives it up.

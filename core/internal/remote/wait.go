@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/weir/weir/core/internal/counter"
+	"github.com/weir/weir/core/internal/remote/batch"
 	"github.com/weir/weir/core/internal/remote/wire"
 )
 
@@ -38,7 +41,7 @@ func (j *job) result(ctx context.Context) error {
 	case err := <-j.call.Done():
 		return err
 	case <-ctx.Done():
-		if j.cancelled.Store(true); j.call.Abandon() {
+		if j.call.Abandon() {
 			return ctx.Err()
 		}
 		return <-j.call.Done()
@@ -78,9 +81,24 @@ func (s *Store) await(ctx context.Context, j *job) (last *job, err error) {
 	}
 }
 
-// mayHaveRun reports whether Redis could have run a try that ended in err.
-func (j *job) mayHaveRun(err error) bool {
-	return j.call.MayHaveRun() && !j.turnedAway && !isRefusal(err)
+// fail writes the outcomes of a job's last try, which ended in err, at some indexes.
+func (s *Store) fail(j *job, err error, outcomes []counter.Outcome, indexes []int) {
+	failed := j.failure(err)
+	for n, i := range indexes {
+		outcomes[i] = failed
+		if failed.MayHaveRun && j.call.Abandoned() {
+			outcomes[i].Late = func() counter.Outcome {
+				if err := j.call.AwaitLate(s.alive); err != nil {
+					return j.failure(err)
+				}
+				return j.Outcomes[n]
+			}
+		}
+	}
+}
+
+func (j *job) failure(err error) counter.Outcome {
+	return counter.Outcome{Err: err, MayHaveRun: j.call.MayHaveRun() && !j.turnedAway && !isRefusal(err)}
 }
 
 // isPassing reports whether err means that the call did not run, and soon might.
@@ -91,8 +109,10 @@ func isPassing(err error) bool {
 // isRefusal reports whether err means that Redis wrote nothing.
 func isRefusal(err error) bool {
 	refused, _ := errors.AsType[wire.CallError](err)
-	return isRedirect(err) || refused.RefusesWrites() || isPassing(err) || errors.Is(err, errCrossSlot) ||
-		redis.IsAuthError(err) || redis.IsPermissionError(err) || redis.IsOOMError(err) || redis.IsReadOnlyError(err)
+	return isRedirect(err) || refused.RefusesWrites() || isPassing(err) ||
+		errors.Is(err, errCrossSlot) || errors.Is(err, errAgain) || errors.Is(err, batch.ErrUnsent) ||
+		redis.IsAuthError(err) || redis.IsPermissionError(err) || redis.IsOOMError(err) || redis.IsReadOnlyError(err) ||
+		slices.ContainsFunc([]string{"NOSCRIPT ", "BUSY ", "MASTERDOWN "}, func(code string) bool { return redis.HasErrorPrefix(err, code) })
 }
 
 // sleep reports whether it slept for d without ctx ending.

@@ -13,14 +13,19 @@ import (
 // argument. Keys then live an hour longer, so no result depends on one having expired.
 func ControlClock(client redis.UniversalClient) (set func(time.Time)) {
 	var now atomic.Int64
+	FollowClock(client, func() time.Time { return time.UnixMicro(now.Load()) })
+	return func(t time.Time) { now.Store(t.UnixMicro()) }
+}
+
+// FollowClock is ControlClock for a clock that moves by itself, such as synctest's.
+func FollowClock(client redis.UniversalClient, now func() time.Time) {
 	client.AddHook(Hook(func(cmd redis.Cmder) {
 		if args := cmd.Args(); cmd.Name() == "evalsha" || cmd.Name() == "eval" {
 			if first := 3 + args[2].(int); first < len(args) && args[first] == "" {
-				args[first] = now.Load()
+				args[first] = now().UnixMicro()
 			}
 		}
 	}))
-	return func(t time.Time) { now.Store(t.UnixMicro()) }
 }
 
 // Hook is a go-redis hook that sees each command before it is sent.

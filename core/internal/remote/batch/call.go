@@ -1,6 +1,8 @@
 package batch
 
 import (
+	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 )
@@ -12,6 +14,9 @@ const (
 	abandoned
 )
 
+// ErrUnsent is the late result of a call that was taken back before it left.
+var ErrUnsent = errors.New("the call was never sent")
+
 // Call is one job on its way to Redis.
 type Call[Job any] struct {
 	Job Job
@@ -19,8 +24,6 @@ type Call[Job any] struct {
 	Weight int
 	// Costly says that the job waits its turn behind the cheap ones, as a heavy one does.
 	Costly bool
-	// Owed says that the job is sent even if its caller has stopped waiting.
-	Owed bool
 	// Patience is how long the job may wait for a new connection, on top of the
 	// timeout, whatever the queue knows of the server.
 	Patience time.Duration
@@ -30,6 +33,9 @@ type Call[Job any] struct {
 	since time.Duration // on the queue's clock
 	state atomic.Int32
 	done  chan error
+	// late is closed when lateResult is known, for a call that nobody waited for any more.
+	late       chan struct{}
+	lateResult atomic.Pointer[error]
 	// boarded is true while the call is in a flight that has not been recalled.
 	boarded  atomic.Bool
 	recalled bool
@@ -39,17 +45,36 @@ type Call[Job any] struct {
 func (c *Call[Job]) Done() <-chan error { return c.done }
 
 // MayHaveRun reports whether a call that failed or was abandoned could reach Redis.
-func (c *Call[Job]) MayHaveRun() bool {
-	return c.boarded.Load() || c.Owed && c.state.Load() == abandoned
+func (c *Call[Job]) MayHaveRun() bool { return c.boarded.Load() }
+
+// Abandoned reports whether the call timed out, or its caller left, before it had a result.
+func (c *Call[Job]) Abandoned() bool { return c.state.Load() == abandoned }
+
+// AwaitLate returns the real result of an abandoned call that may have run, or the cause of ctx's end.
+func (c *Call[Job]) AwaitLate(ctx context.Context) error {
+	select {
+	case <-c.late:
+		return *c.lateResult.Load()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
-// Finish gives the call its result. It returns false if nobody waits for one any more.
+// Finish gives the call its result. It returns false if the result is late.
 func (c *Call[Job]) Finish(err error) bool {
-	claimed := c.claim()
-	if claimed {
+	inTime := c.state.CompareAndSwap(waiting, finished)
+	if inTime {
 		c.done <- err
+	} else {
+		c.finishLate(err)
 	}
-	return claimed
+	return inTime
+}
+
+func (c *Call[Job]) finishLate(err error) {
+	if c.lateResult.CompareAndSwap(nil, &err) {
+		close(c.late)
+	}
 }
 
 // Refuse fails a call in place of submitting it.
@@ -68,20 +93,22 @@ func (c *Call[Job]) Clear() bool {
 	if c.recalled {
 		return false
 	}
-	*c = Call[Job]{Job: c.Job, done: c.done}
+	*c = Call[Job]{Job: c.Job, done: c.done, late: c.late}
 	return true
 }
 
 func (c *Call[Job]) prepare() {
 	if c.done == nil {
-		c.done = make(chan error, 1)
+		c.done, c.late = make(chan error, 1), make(chan struct{})
 	}
 }
 
-func (c *Call[Job]) claim() bool { return c.state.CompareAndSwap(waiting, finished) }
-
-// wanted reports whether a queued call should still be sent.
+// wanted reports whether a call that has not left should still be sent. If not, whoever
+// waits for its late result learns that there will be none.
 func (c *Call[Job]) wanted() bool {
-	state := c.state.Load()
-	return state == waiting || state == abandoned && c.Owed
+	if c.state.Load() == waiting {
+		return true
+	}
+	c.finishLate(ErrUnsent)
+	return false
 }

@@ -67,7 +67,7 @@ func (q *Queue[Job]) report(s *sweep[Job]) {
 type sweep[Job any] struct {
 	now, next time.Duration
 	late      []Job        // one for each round trip that timed out
-	expired   []*Call[Job] // claimed, but not yet woken
+	expired   []*Call[Job] // abandoned, but not yet woken
 }
 
 // passed reports whether a deadline has passed, and otherwise plans to look again by then.
@@ -80,7 +80,7 @@ func (s *sweep[Job]) passed(deadline time.Duration) bool {
 
 func (s *sweep[Job]) expire(calls []*Call[Job]) {
 	for _, c := range calls {
-		if c.claim() {
+		if c.Abandon() {
 			s.expired = append(s.expired, c)
 		}
 	}

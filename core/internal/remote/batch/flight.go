@@ -96,8 +96,10 @@ func (q *Queue[Job]) recall(f *Flight[Job], again []*Call[Job]) {
 	f.recalled = true
 	f.unboard()
 	q.forget(f)
-	for _, c := range again {
-		c.recalled = true
+	for _, c := range f.Calls {
+		if c.wanted() {
+			c.recalled = true
+		}
 	}
 	lane := q.lane(f.costly)
 	*lane = slices.Insert(*lane, 0, again...)

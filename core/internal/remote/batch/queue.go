@@ -206,6 +206,7 @@ func (q *Queue[Job]) remove(condition func(*Call[Job]) bool) (removed []*Call[Jo
 		*lane = slices.DeleteFunc(*lane, func(c *Call[Job]) bool {
 			met := condition(c)
 			if met {
+				c.finishLate(ErrUnsent)
 				removed = append(removed, c)
 			}
 			return met

@@ -229,15 +229,28 @@ func TestBatchesAreBoundedByWeight(t *testing.T) {
 	})
 }
 
-func TestAnAbandonedCallIsSentOnlyIfItIsOwed(t *testing.T) {
+func TestAnAbandonedCallGetsItsResultLate(t *testing.T) {
 	onServer(t, func(t *testing.T, s *server) {
+		s.set(0, 150*ms)
+		timedOut := s.call("timed out")
+		assert.Equal(t, "in time", outcome(timedOut), "timeout 100ms")
+		assert.OK(t, timedOut.AwaitLate(t.Context()))
+
+		s.set(150*ms, ms)
+		connecting := s.call("connecting")
+		connecting.Abandon()
+		assert.Equal(t, "it may yet run", connecting.MayHaveRun(), true)
+		assert.Error(t, connecting.AwaitLate(t.Context()), ErrUnsent)
+
 		s.set(0, ms)
 		s.fillFlights()
-		s.ran = nil
-		s.call("dropped").Abandon()
-		s.submit(&Call[string]{Job: "owed", Owed: true}).Abandon()
+		queued := s.call("queued")
+		queued.Abandon()
+		assert.Error(t, queued.AwaitLate(t.Context()), ErrUnsent)
 		time.Sleep(time.Second)
-		s.locked(func() { assert.Equal(t, "ran", fmt.Sprint(s.ran), "[owed]") })
+		s.locked(func() {
+			assert.Equal(t, "ran, besides the fillers", fmt.Sprint(len(s.ran)-MaxFlights, s.ran[:1]), "1 [timed out]")
+		})
 	})
 }
 

@@ -73,7 +73,7 @@ func (c *Codec) Decode(r *Run, reply []any) (now int64, err error) {
 	}
 	for n, call := range r.Calls {
 		own := answers[r.first[n]:][:len(call.Items)]
-		if call.Err = own[0].err; call.Err == nil && call.Op != counter.Ping {
+		if call.Err = own[0].err; call.Err == nil && call.Op != counter.OpPing {
 			call.conclude(own, &c.state, now)
 		}
 	}
@@ -82,8 +82,7 @@ func (c *Codec) Decode(r *Run, reply []any) (now int64, err error) {
 
 // conclude turns a call's answers into its outcomes.
 func (c *Call) conclude(answers []answer, scratch *counter.State, now int64) {
-	judged := c.Op == counter.Allow || c.Op == counter.Peek
-	allowed := c.Op == counter.Allow
+	allowed := c.Op == counter.OpAllow
 	for i := range answers {
 		allowed = allowed && (answers[i].count > 0 || c.Items[i].Shadow)
 	}
@@ -100,7 +99,8 @@ func (c *Call) conclude(answers []answer, scratch *counter.State, now int64) {
 		} else {
 			*o = a.ofCollection(c.Op, it, now)
 		}
-		if o.Source, o.Denied = counter.Redis, judged && !fits; o.Denied {
+		o.Source, o.Denied = counter.Redis, c.Op.Judges() && !fits
+		if o.Denied {
 			o.Wait = max(o.Wait, 1)
 		} else {
 			o.Wait = 0
@@ -109,14 +109,13 @@ func (c *Call) conclude(answers []answer, scratch *counter.State, now int64) {
 }
 
 func (a *answer) ofCollection(op counter.Op, it *counter.Item, now int64) counter.Outcome {
-	o := counter.Outcome{
-		Reading: counter.Reading{Used: a.used, Reset: a.reset},
-		Max:     it.Max, Window: it.Window, Refill: a.refill, Wait: a.wait, Stamp: a.stamp, At: now, Shadow: it.Shadow,
-	}
+	o := counter.Outcome{Stamp: a.stamp, Standing: counter.Standing{
+		Reading: counter.Reading{Used: a.used, Reset: a.reset}, Max: it.Max, Refill: a.refill, Wait: a.wait, At: now,
+	}}
 	switch {
-	case op == counter.Refund:
+	case op == counter.OpRefund:
 		o.Units = -a.count
-	case op == counter.Restore:
+	case op == counter.OpRestore:
 		o.Units = a.count
 	case a.stamp != 0:
 		o.Units = it.Cost

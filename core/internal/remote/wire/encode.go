@@ -90,7 +90,7 @@ func (c *Codec) plan(call *Call) (first int) {
 		it := &call.Items[i]
 		next := row{
 			terms: c.termsIndex(it, call.At), hits: 1, more: byte(len(call.Items) - 1 - i),
-			shareable: call.Op == counter.Allow && len(call.Items) == 1 && it.Storage == counter.InRecord,
+			shareable: call.Op == counter.OpAllow && len(call.Items) == 1 && it.Storage == counter.InRecord,
 		}
 		switch last, known := c.lastRows[it.ID]; {
 		case !known:

@@ -40,7 +40,7 @@ func item(kind *counter.Kind, key string, cost int64) counter.Item {
 	return counter.Item{Name: "rule", Key: key, ID: id, Limit: tally{}, Shape: shape, Cost: cost}
 }
 
-func allow(items ...counter.Item) *wire.Call { return &wire.Call{Op: counter.Allow, Items: items} }
+func allow(items ...counter.Item) *wire.Call { return &wire.Call{Op: counter.OpAllow, Items: items} }
 
 // encode returns a run that is ready to decode a reply, and its plan.
 func encode(calls ...*wire.Call) (run *wire.Run, plan string) {

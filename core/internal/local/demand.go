@@ -1,4 +1,4 @@
-package prefetch
+package local
 
 import (
 	"time"
@@ -6,7 +6,15 @@ import (
 	"github.com/weir/weir/core/internal/counter"
 )
 
-// demand is what has been asked of a hot counter, in this beat and in the one before.
+const (
+	// beat is the span over which demand is measured, and so about how long credit should last.
+	beat = 250 * time.Millisecond
+	// hotCalls in one beat make a counter hot. A quieter one would often leave credit
+	// unused, and giving that back costs a round trip.
+	hotCalls = 16
+)
+
+// demand is what has been asked of a counter, in this beat and in the one before.
 type demand struct {
 	current, earlier asked
 	began            time.Duration // of this beat
@@ -23,8 +31,8 @@ func (d *demand) add(units int64, now time.Duration) {
 	d.current = asked{d.current.calls + 1, counter.Add(d.current.units, units)}
 }
 
-// expected returns the units that a whole beat is likely to need, or zero if the counter has
-// cooled. Early in a beat, what has been asked for so far is scaled up, so that a counter
+// expected returns the units that a whole beat is likely to need, or zero if the counter is
+// not hot. Early in a beat, what has been asked for so far is scaled up, so that a counter
 // which has just become hot is soon served from credit.
 func (d *demand) expected(now time.Duration) int64 {
 	const mostScaled = 8
@@ -34,6 +42,3 @@ func (d *demand) expected(now time.Duration) int64 {
 	scale := beat / max(min(now-d.began, beat), beat/mostScaled)
 	return max(d.current.units*int64(scale), d.earlier.units)
 }
-
-// idle reports whether nothing has been asked for two beats.
-func (d *demand) idle(now time.Duration) bool { return now-d.began > 2*beat }

@@ -17,18 +17,18 @@ import (
 const (
 	// No server closes a connection that has been idle for less than this.
 	surelyOpen = 500 * time.Millisecond
-	// maxDeadConnections stops a scout when a server closes even new connections.
+	// maxDeadConnections stops a sweep when a server closes even new connections.
 	maxDeadConnections = 256
 )
 
-// scout keeps flights off TLS connections that the server has closed for being idle.
+// idleCheck keeps flights off TLS connections that the server has closed for being idle.
 //
 // go-redis does not notice that before it writes. The error afterwards looks like a
 // lost reply, so the flight could not be sent again. The client's pool hands out
 // its most recently used connection first. A flight that needs more connections at
 // once than were used lately therefore sends a harmless command ahead, until one is
 // answered: each failure removes a dead connection from the pool.
-type scout struct {
+type idleCheck struct {
 	rdb redis.Cmdable
 	// turn is held from the harmless command until the flight is written, so that
 	// two flights cannot both count on one connection.
@@ -40,13 +40,13 @@ type scout struct {
 	used    [batch.MaxFlights]time.Time // when the nth connection at once was last used
 }
 
-func newScout(rdb redis.Cmdable) *scout {
-	return &scout{rdb: rdb, turn: make(chan struct{}, 1)}
+func newIdleCheck(rdb redis.Cmdable) *idleCheck {
+	return &idleCheck{rdb: rdb, turn: make(chan struct{}, 1)}
 }
 
 // clear returns when the flight will find a live connection. It returns the flight's
 // MayWrite, and a function to call when the flight has ended.
-func (s *scout) clear(f *flight) (mayWrite func() bool, done func()) {
+func (s *idleCheck) clear(f *flight) (mayWrite func() bool, done func()) {
 	endTurn := func() {}
 	if !s.join() {
 		select {
@@ -78,7 +78,7 @@ func (s *scout) clear(f *flight) (mayWrite func() bool, done func()) {
 }
 
 // join counts a flight, and reports whether a connection is known to be open for it.
-func (s *scout) join() bool {
+func (s *idleCheck) join() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.out++
@@ -86,7 +86,7 @@ func (s *scout) join() bool {
 }
 
 // sweep takes the flight's own path: a pipeline, to the server that holds the key.
-func (s *scout) sweep(ctx context.Context, key string) {
+func (s *idleCheck) sweep(ctx context.Context, key string) {
 	for range maxDeadConnections {
 		pipe := s.rdb.Pipeline()
 		_ = pipe.Process(ctx, command{redis.NewSliceCmd(ctx, "eval", "return {}", 1, key)})

@@ -1,0 +1,117 @@
+package local
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/weir/weir/core/internal/counter"
+)
+
+// attempt is one try at writing back what is owed on a counter.
+type attempt struct {
+	// done is closed when Redis has answered or is late, and err says why it failed.
+	done chan struct{}
+	err  error
+}
+
+// writeBack is the owed charges of some counters on their way to Redis. Nothing is ever
+// sent again but through one of these.
+type writeBack struct {
+	requests []request
+	entries  []*entry
+}
+
+// take adds what an entry owes to a write-back. It returns the entry's attempt, which may
+// be that of another write-back, or nil if nothing is owed. The shard is locked.
+func (s *Store) take(w *writeBack, e *entry) *attempt {
+	a, now, before := e.account, s.now(), len(w.requests)
+	if a == nil {
+		return nil
+	}
+	if a.attempt != nil {
+		return a.attempt
+	}
+	a.prune(now)
+	for _, c := range a.charges {
+		if c.Place == counter.Owed {
+			op, it := e.itemFor(c, now)
+			c.Place, c.Units = counter.Sent, min(c.Units, it.Cost)
+			w.requests = append(w.requests, request{op, it, c, e, s.elapsed()})
+		}
+	}
+	if len(w.requests) > before {
+		a.attempt, w.entries = &attempt{done: make(chan struct{})}, append(w.entries, e)
+	}
+	return a.attempt
+}
+
+// send makes a write-back's attempts. Charges go before refunds, since a count stops at zero.
+func (s *Store) send(w *writeBack) {
+	for _, op := range [...]counter.Op{counter.OpRestore, counter.OpRefund} {
+		var requests []*request
+		var items []counter.Item
+		for i := range w.requests {
+			if r := &w.requests[i]; r.op == op {
+				requests, items = append(requests, r), append(items, r.item)
+			}
+		}
+		outcomes := make([]counter.Outcome, len(items))
+		s.Redis.Insist(context.Background(), op, items, outcomes)
+		for i, r := range requests {
+			r.entry.shard.Lock()
+			attempt := r.entry.account.attempt
+			attempt.err = cmp.Or(attempt.err, outcomes[i].Err)
+			s.resolve(r, &outcomes[i], s.now())
+			r.entry.shard.Unlock()
+		}
+	}
+	for _, e := range w.entries {
+		e.shard.Lock()
+		close(e.account.attempt.done)
+		e.account.attempt = nil
+		s.closeIfSettled(e, s.now())
+		e.shard.Unlock()
+	}
+}
+
+// writeBackFirst sends what is owed on the counters of the open items. Those for which that
+// fails are not asked about, since the answer would leave the units out.
+func (s *Store) writeBackFirst(ctx context.Context, items []counter.Item, outcomes []counter.Outcome) {
+	if s.owing.Load() == 0 {
+		return
+	}
+	var failed error // After one failure the call does not wait again.
+	for i := range items {
+		if id, o := items[i].ID, &outcomes[i]; o.Open() {
+			o.Err = cmp.Or(s.Redis.Down(id.Client), failed)
+			if o.Err == nil {
+				failed = s.writeBackOne(ctx, id)
+				o.Err = failed
+			}
+		}
+	}
+}
+
+// writeBackOne returns when nothing is owed on a counter, or an attempt has failed.
+func (s *Store) writeBackOne(ctx context.Context, id counter.ID) error {
+	for {
+		var w writeBack
+		var attempt *attempt
+		s.table.visit(id, func(e *entry) { attempt = s.take(&w, e) })
+		if attempt == nil {
+			return nil
+		}
+		if len(w.requests) > 0 {
+			// It runs apart from the caller, who may leave, because the units are those of others.
+			s.Redis.Go(func() { s.send(&w) })
+		}
+		select {
+		case <-attempt.done:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if attempt.err != nil {
+			return attempt.err
+		}
+	}
+}

@@ -1,0 +1,81 @@
+package remote
+
+import (
+	"github.com/weir/weir/core/internal/counter"
+	"github.com/weir/weir/core/internal/remote/wire"
+)
+
+// pipeline is a flight's calls, sorted into runs of the script. The store pools it, like jobs.
+type pipeline struct {
+	runs []run
+	// sharded says whether the runs were sorted by client.
+	sharded bool
+	byKey   map[runKey]int
+	codec   wire.Codec
+}
+
+// run is one run of the script.
+type run struct {
+	wire.Run
+	jobs []*job
+	// args is the whole command, whose first two say which script.
+	args []any
+	cmd  command
+}
+
+// runKey is what the jobs of one run have in common.
+type runKey struct {
+	op     counter.Op
+	client counter.Digest
+}
+
+// newPipeline sorts calls into runs, and encodes them.
+func (s *Store) newPipeline(calls []*call) *pipeline {
+	p, pooled := s.pipelines.Get().(*pipeline)
+	if !pooled {
+		p = &pipeline{byKey: make(map[runKey]int)}
+	}
+	p.sharded = s.router.Sharded()
+	for _, each := range calls {
+		r := p.runFor(each.Job)
+		r.jobs, r.Calls = append(r.jobs, each.Job), append(r.Calls, &each.Job.Call)
+	}
+	now := s.Now()
+	for i := range p.runs {
+		r := &p.runs[i]
+		r.args = p.codec.AppendArgs(make([]any, 2, 8), &r.Run, s.Prefix, now)
+	}
+	return p
+}
+
+func (p *pipeline) runFor(j *job) *run {
+	k := runKey{op: j.Op}
+	if p.sharded {
+		k.client = j.client()
+	}
+	alone := j.alone || p.sharded && j.spansClients()
+	if index, found := p.byKey[k]; found && !alone {
+		return &p.runs[index]
+	}
+	index := len(p.runs)
+	if !alone {
+		p.byKey[k] = index
+	}
+	if index == cap(p.runs) {
+		p.runs = append(p.runs, run{})
+	}
+	p.runs = p.runs[:index+1] // This takes over the memory of an earlier flight's run.
+	return &p.runs[index]
+}
+
+func (s *Store) recyclePipeline(p *pipeline) {
+	for i := range p.runs {
+		r := &p.runs[i]
+		r.Reset()
+		clear(r.jobs)
+		r.jobs, r.args, r.cmd = r.jobs[:0], nil, command{}
+	}
+	clear(p.byKey)
+	p.runs = p.runs[:0]
+	s.pipelines.Put(p)
+}

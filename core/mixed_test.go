@@ -1,0 +1,271 @@
+package core_test
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/weir/weir/core"
+	"github.com/weir/weir/core/control"
+	"github.com/weir/weir/internal/testkit/assert"
+	"github.com/weir/weir/internal/testkit/redistest"
+)
+
+var seeds = flag.Int("seeds", 12, "how many seeds TestEveryFeatureTogether runs")
+
+// mixedRule is a check of the test that mixes every feature. Add each new feature to it.
+type mixedRule struct {
+	core.Check
+	// exact says that it is an enforced quota which is never reset or renewed, so that Redis must hold its whole bill.
+	exact bool
+}
+
+var (
+	monthly = func(n int64) core.Limit { return core.Quota{Max: n, Per: core.Month} }
+
+	mixedRules = []mixedRule{
+		{core.Check{Name: "roomy", Limit: monthly(1e6)}, true},
+		{core.Check{Name: "tight", Limit: monthly(600)}, true},
+		{core.Check{Name: "hot", Limit: monthly(1e6), Prefetch: 200}, true},
+		{core.Check{Name: "hotAndTight", Limit: monthly(1500), Prefetch: 200}, true},
+		{core.Check{Name: "closed", Limit: monthly(1e6), OnOutage: core.FailClosed, Prefetch: 50}, true},
+		{core.Check{Name: "reset", Limit: monthly(500), Prefetch: 50}, false},
+		{core.Check{Name: "daily", Limit: core.Quota{Max: 500, Per: core.Day}}, false},
+		{core.Check{Name: "shadow", Limit: monthly(40), Shadow: true}, false},
+		{core.Check{Name: "fixed", Limit: core.FixedWindow{Max: 900, Per: sec}, Prefetch: 100}, false},
+		{core.Check{Name: "first", Limit: core.FixedWindow{Max: 200, Per: 700 * ms, FromFirstHit: true}}, false},
+		{core.Check{Name: "sliding", Limit: core.SlidingWindow{Max: 900, Per: sec}, Prefetch: 100}, false},
+		{core.Check{Name: "bucket", Limit: core.TokenBucket{Rate: 200, Per: sec, Burst: 900}, Prefetch: 100}, false},
+	}
+	// failsOpen is used alone, so that Degraded tells whether it did.
+	failsOpen = mixedRule{core.Check{Name: "open", Limit: monthly(1e6), OnOutage: core.FailOpen}, true}
+	mixedKeys = []string{"alice", "bob"}
+)
+
+// mixture is one seed's fleet, and two accounts of what it served: the test's own, and the limiters'.
+type mixture struct {
+	t              *testing.T
+	served, billed feed
+	seen           *features
+}
+
+// features counts what happened in all seeds, to show that none goes untried.
+type features struct{ denied, degraded, prefetched, overridden, writtenBack, unconfirmed atomic.Int64 }
+
+func TestEveryFeatureTogether(t *testing.T) {
+	server := redistest.Start(t)
+	server.Do("ping") // so that its connection is not made inside the bubble
+	var seen features
+	for seed := range uint64(*seeds) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			server.Do("flushall")
+			server.Do("script", "flush")
+			synctest.Test(t, func(t *testing.T) { (&mixture{t: t, seen: &seen}).run(server, seed) })
+		})
+	}
+	for name, count := range map[string]*atomic.Int64{
+		"denied": &seen.denied, "degraded": &seen.degraded, "prefetched": &seen.prefetched,
+		"overridden": &seen.overridden, "written back": &seen.writtenBack, "unconfirmed": &seen.unconfirmed,
+	} {
+		t.Log(name, count.Load())
+		assert.AtLeast(t, name, count.Load(), 1)
+	}
+}
+
+// connect returns a client on which Redis runs by synctest's clock.
+func (m *mixture) connect(server *redistest.Server, through *link) *redis.Client {
+	rdb := redistest.Closing(m.t, redis.NewClient(&redis.Options{Addr: server.Addr, ReadTimeout: -2, WriteTimeout: -2}))
+	rdb.AddHook(through)
+	redistest.FollowClock(rdb, time.Now)
+	return rdb
+}
+
+func (m *mixture) run(server *redistest.Server, seed uint64) {
+	const length = 6 * sec
+	t, random := m.t, rand.New(rand.NewPCG(seed, 0))
+	time.Sleep(day - length/2) // The daily quota renews halfway.
+	mishaps := []mishap{noMishap, noMishap, noMishap, repliesSlow, repliesLate, frozen, refused}
+	losesReplies := seed%3 == 2
+	if losesReplies {
+		mishaps = append(mishaps, repliesLost)
+	}
+
+	var running sync.WaitGroup
+	var limiters []*core.Limiter
+	streams := uint64(0)
+	repeat := func(step func(*rand.Rand)) {
+		streams++
+		own, until := rand.New(rand.NewPCG(seed, streams)), time.Now().Add(length)
+		running.Go(func() {
+			for time.Now().Before(until) && !t.Failed() {
+				step(own)
+			}
+		})
+	}
+	var links [3]link
+	for i := range links {
+		l := newLimiter(t, m.connect(server, &links[i]), core.Options{
+			Timeout: 100 * ms, Live: true, OnUsage: m.billed.add, Observe: m.observe,
+			Instances: pick(random, 0, 3), DenyCache: pick(random, 0, 200*ms), Sharded: pick(random, false, true),
+		})
+		limiters = append(limiters, l)
+		repeat(func(random *rand.Rand) {
+			links[i].set(pick(random, mishaps...))
+			time.Sleep(time.Duration(random.Int64N(int64(sec))))
+		})
+		for range 3 {
+			repeat(func(random *rand.Rand) { m.serve(l, random) })
+		}
+	}
+	direct := m.connect(server, &link{})
+	operator, err := control.New(direct, control.Options{})
+	assert.OK(t, err)
+	repeat(func(random *rand.Rand) { m.operate(operator, pick(random, limiters...), random) })
+	running.Wait()
+
+	var unconfirmed int64
+	for i, l := range limiters {
+		links[i].set(pick(random, noMishap, repliesSlow, repliesLate))
+		if err := l.Close(); !losesReplies {
+			assert.OK(t, err)
+		}
+		stats := l.Stats()
+		assert.Equal(t, "owed, and dropped", fmt.Sprint(stats.Owed, stats.Dropped), "0 0")
+		unconfirmed += stats.Unconfirmed
+		m.seen.writtenBack.Add(stats.WrittenBack)
+	}
+	time.Sleep(sec) // A probe may still be on a slow link.
+	m.seen.unconfirmed.Add(unconfirmed)
+	if !losesReplies {
+		assert.Equal(t, "unconfirmed", unconfirmed, 0)
+	}
+	m.balance(newLimiter(t, direct, core.Options{}), unconfirmed)
+}
+
+func (m *mixture) balance(witness *core.Limiter, unconfirmed int64) {
+	for _, rule := range append(slices.Clone(mixedRules), failsOpen) {
+		for _, key := range mixedKeys {
+			c := keyed(rule.Check, key)
+			who, served := c.Name+" of "+key, m.served.of(c)
+			assert.Equal(m.t, who+" in the feed", m.billed.of(c), served)
+			if rule.exact {
+				inRedis := peek(m.t, witness, c).Used
+				assert.AtLeast(m.t, who+" in Redis", inRedis, served)
+				assert.AtMost(m.t, who+" in Redis", inRedis, served+unconfirmed)
+			}
+		}
+	}
+}
+
+func (m *mixture) observe(_ context.Context, e core.Event) {
+	count := func(counter *atomic.Int64, happened bool) {
+		if happened {
+			counter.Add(1)
+		}
+	}
+	count(&m.seen.denied, e.Err == nil && !e.Decision.Allowed)
+	count(&m.seen.degraded, e.Decision.Degraded)
+	count(&m.seen.prefetched, e.Prefetched)
+	for i, r := range e.Decision.Results {
+		count(&m.seen.overridden, !e.Decision.Degraded && r.Max != core.Describe(e.Checks[i].Limit).Max)
+	}
+}
+
+// serve is one client's burst of requests, the last of which is a stream that is settled.
+func (m *mixture) serve(l *core.Limiter, random *rand.Rand) {
+	checks := []core.Check{failsOpen.Check}
+	if random.IntN(12) > 0 {
+		checks = nil
+		for _, i := range random.Perm(len(mixedRules))[:pick(random, 1, 1, 2, 4)] {
+			checks = append(checks, mixedRules[i].Check)
+		}
+	}
+	for i := range checks {
+		checks[i].Key, checks[i].Cost = pick(random, mixedKeys...), 1+random.Int64N(3)
+	}
+	for range pick(random, 0, 0, 0, 40) {
+		m.admit(l, checks, random)
+	}
+	for i := range checks {
+		checks[i].Cost = 1 + random.Int64N(60)
+	}
+	d, admitted := m.admit(l, checks, random)
+	for range random.IntN(5) {
+		time.Sleep(pick(random, 0, 0, 30*ms, 120*ms, 600*ms))
+		c, total := &checks[random.IntN(len(checks))], random.Int64N(100)
+		var err error
+		if random.IntN(4) == 0 {
+			total, err = 0, l.Refund(m.t.Context(), d, c.Name)
+			m.correct(c, total, admitted)
+			c.Key = "" // Nothing changes a refunded check's bill again.
+		} else {
+			_, err = l.Settle(m.t.Context(), d, c.Name, total)
+			m.correct(c, total, admitted)
+		}
+		m.allowOnly(err, core.ErrUnavailable)
+	}
+	time.Sleep(pick(random, ms, 20*ms, 150*ms))
+}
+
+// admit makes one call, and notes its costs if it is served and billable.
+func (m *mixture) admit(l *core.Limiter, checks []core.Check, random *rand.Rand) (d core.Decision, admitted bool) {
+	var err error
+	if random.IntN(8) == 0 {
+		d, err = l.Charge(m.t.Context(), checks...)
+		admitted = true
+	} else {
+		ctx, cancel := context.WithTimeout(m.t.Context(), pick(random, time.Minute, time.Minute, time.Minute, 20*ms))
+		defer cancel()
+		d, err = l.Allow(ctx, checks...)
+		admitted = err == nil && d.Allowed
+	}
+	m.allowOnly(err, core.ErrUnavailable, core.ErrCostTooHigh, context.DeadlineExceeded)
+	admitted = admitted && (checks[0].Name != failsOpen.Name || !d.Degraded)
+	for _, c := range checks {
+		if admitted {
+			m.served.add(m.t.Context(), core.Usage{Name: c.Name, Key: c.Key, Units: c.Cost})
+		}
+	}
+	return d, admitted
+}
+
+// correct notes that a call which was billed at the check's Cost has a new total.
+func (m *mixture) correct(c *core.Check, total int64, admitted bool) {
+	if admitted && c.Key != "" {
+		m.served.add(m.t.Context(), core.Usage{Name: c.Name, Key: c.Key, Units: total - c.Cost})
+		c.Cost = total
+	}
+}
+
+// operate resets a counter, or overrides a rule for a while.
+func (m *mixture) operate(operator *control.Control, l *core.Limiter, random *rand.Rand) {
+	defer time.Sleep(300 * ms)
+	rule, key := pick(random, mixedRules...), pick(random, mixedKeys...)
+	if !rule.exact && random.IntN(2) == 0 {
+		_, err := l.Reset(m.t.Context(), keyed(rule.Check, key))
+		m.allowOnly(err, core.ErrUnavailable)
+		return
+	}
+	o := pick(random, control.Override{Max: 80}, control.Override{Extra: 300}, control.Override{Percent: 1000},
+		control.Override{Deny: true}, control.Override{Shadow: true})
+	if !o.Shadow || !rule.exact {
+		o.Name, o.Key, o.Until = rule.Name, key, time.Now().Add(2*sec)
+		m.allowOnly(operator.Set(m.t.Context(), o))
+	}
+}
+
+func (m *mixture) allowOnly(err error, expected ...error) {
+	if err != nil && !slices.ContainsFunc(expected, func(target error) bool { return errors.Is(err, target) }) {
+		m.t.Error(err)
+	}
+}
