@@ -2,7 +2,6 @@ package gate
 
 import (
 	"fmt"
-	"math"
 	"net/http"
 	"slices"
 	"strconv"
@@ -25,7 +24,7 @@ func setDraft10(header http.Header, d *core.Decision, checks []core.Check) {
 		}
 		name := `"` + r.Name + `";`
 		policies = slices.DeleteFunc(policies, func(outer string) bool { return strings.HasPrefix(outer, name) })
-		policies = append(policies, name+"q="+strconv.FormatInt(r.Max, 10)+policyParameters(checks[i].Limit))
+		policies = append(policies, name+"q="+strconv.FormatInt(r.Max, 10)+policyParameters(checks[i].Limit, r.Window))
 	}
 	header.Set("RateLimit-Policy", strings.Join(policies, ", "))
 
@@ -41,31 +40,16 @@ func setDraft10(header http.Header, d *core.Decision, checks []core.Check) {
 	}
 }
 
-// policyParameters returns a limit's unit or its window. The draft's windows are
-// whole seconds, so a fraction is rounded up. A month has no fixed length, and is left out.
-func policyParameters(limit core.Limit) string {
-	var window time.Duration
-	switch l := limit.(type) {
-	case core.InFlight:
+// longestWindow is where the limiter stops counting the time that a bucket takes to fill.
+const longestWindow = 100 * 365 * 24 * time.Hour
+
+// policyParameters returns a limit's unit or its window. A client takes q/w for its rate, so
+// a fraction of a second is rounded up, and a window whose length is not known is left out.
+func policyParameters(limit core.Limit, window time.Duration) string {
+	if _, concurrent := limit.(core.InFlight); concurrent {
 		return `;qu="concurrent-requests"`
-	case core.FixedWindow:
-		window = l.Per
-	case core.SlidingLog:
-		window = l.Per
-	case core.SlidingWindow:
-		window = l.Per
-	case core.Lockout:
-		window = l.Per
-	case core.TokenBucket:
-		// The quota q is Burst, so the window w is the time to refill Burst. A client that
-		// divides q by w then gets the bucket's rate.
-		if window = l.Per; l.Burst != 0 {
-			window = time.Duration(min(float64(l.Per)*float64(l.Burst)/float64(l.Rate), math.MaxInt64/2))
-		}
-	case core.Quota:
-		window = [...]time.Duration{core.Day: 24 * time.Hour, core.Week: 7 * 24 * time.Hour, core.Month: 0}[l.Per]
 	}
-	if window == 0 {
+	if window == 0 || window >= longestWindow {
 		return ""
 	}
 	return ";w=" + strconv.FormatInt(wholeSeconds(window), 10)
