@@ -105,7 +105,7 @@ func TestThePeakIsTheLeastCapacityThatDeniesNobody(t *testing.T) {
 			peak++ // Reaching Max already starts a lock.
 		}
 		for _, size := range []int64{peak, peak - 1} {
-			_, rule.Limit = resized(rule.Limit, size)
+			rule.Limit = core.Describe(rule.Limit).Resized(size)
 			denied := replayed(t, defaultBounds, log, logRule{Rule: rule}).Denied
 			assert.Equal(t, fmt.Sprintf("%s denies at %d, with a peak of %d", rule.Name, size, peak), denied > 0, size < peak)
 		}

@@ -1,8 +1,10 @@
 package replay
 
 import (
+	"math"
 	"net/http"
 
+	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/gate"
 	"github.com/weir/weir/keyfunc"
 )
@@ -27,7 +29,7 @@ type meter struct {
 func newMeter(rule gate.Rule, maxClients int, newGate func(...gate.Rule) (*gate.Gate, error)) (m *meter, err error) {
 	m = &meter{rule: rule, clients: clients{limit: maxClients, byKey: map[string]*Client{}}}
 	roomy := rule
-	roomy.Shadow, roomy.Key, roomy.Limit = true, m.findKey, uncapped(rule.Limit)
+	roomy.Shadow, roomy.Key, roomy.Limit = true, m.findKey, core.Describe(rule.Limit).Resized(math.MaxInt64)
 	m.uncapped, err = newGate(roomy)
 	return m, err
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/cmd/weir/internal/accesslog"
+	"github.com/weir/weir/core"
 )
 
 const worstShown = 5
@@ -120,7 +121,7 @@ func (r *Report) warn(format string, args ...any) {
 
 func (m *meter) report() RuleReport {
 	report := RuleReport{
-		Name: m.rule.Name, Shadow: m.rule.Shadow, Capacity: capacity(m.rule.Limit),
+		Name: m.rule.Name, Shadow: m.rule.Shadow, Capacity: core.Describe(m.rule.Limit).Max,
 		Requests: m.requests, Denied: m.denied, WithoutKey: m.withoutKey,
 		Clients: int64(len(m.clients.byKey)), ClientsTruncated: m.clients.truncated, WorstHit: []Client{},
 	}
