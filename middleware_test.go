@@ -19,6 +19,7 @@ import (
 	"github.com/weir/weir/internal/testkit/assert"
 	"github.com/weir/weir/internal/testkit/redistest"
 	"github.com/weir/weir/keyfunc"
+	"github.com/weir/weir/nethttp"
 )
 
 const (
@@ -325,12 +326,17 @@ var scenarios = map[string]func(*testing.T, *apptest.App){
 		slots, api := gate.Rule{Name: "slots", Key: keyfunc.Global(), Limit: core.InFlight{Max: 1, Lease: lease}}, apptest.PerMinute("api", 5)
 		api.RefundOn = apptest.Succeeded
 		ctx, hangUp := context.WithCancel(t.Context())
-		gone, finish := make(chan struct{}), make(chan struct{})
+		gone := make(chan struct{})
+		handling, finish := context.WithCancel(t.Context()) // It also ends with a failure, so that the server can close.
+		defer finish()
 		a.Handle = func(x apptest.Exchange) {
+			if a.Handled.Load() > 1 {
+				return // A second request that is wrongly let in must fail the test, and not hang it.
+			}
 			hangUp()
 			<-x.HTTP.Context().Done()
 			close(gone)
-			<-finish
+			<-handling.Done()
 		}
 		a.Use(slots, api)
 		apptest.Send(a.Request(ctx, "GET /a"))
@@ -343,7 +349,7 @@ var scenarios = map[string]func(*testing.T, *apptest.App){
 			})
 		}
 		a.Gets(429, "GET /a")
-		close(finish)
+		finish()
 		a.Active.Wait()
 		assert.Equal(t, "left", fmt.Sprint(a.Left(slots), a.Left(api)), "1 4")
 	},
@@ -406,6 +412,16 @@ func TestTheProblemBody(t *testing.T) {
 		}
 		assert.OK(t, json.Unmarshal([]byte(denied.Body), &problem))
 		assert.Equal(t, framework, fmt.Sprint(problem), "{https://iana.org/assignments/http-problem-types#quota-exceeded Too Many Requests 429 [api burst]}")
+	}
+}
+
+func TestARuleThatTwoAdaptersChargeIsLogged(t *testing.T) {
+	for name, mount := range apptest.Frameworks {
+		a, rules := apptest.New(t, redistest.Mini(t)), []gate.Rule{apptest.PerMinute("twice", 9)}
+		a.Mount, a.Outer = mount, nethttp.MustNew(a.Limiter, nethttp.Options{Rules: rules})
+		a.Use(rules...)
+		a.Gets(200, "GET /a")
+		assert.Equal(t, "log lines under "+name, len(a.Log.Lines("rule=twice")), 1)
 	}
 }
 

@@ -2,14 +2,10 @@
 package ginmw
 
 import (
-	"net/http"
-
 	"github.com/gin-gonic/gin"
 
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/gate"
-	"github.com/weir/weir/internal/rpc"
-	"github.com/weir/weir/internal/stacked"
 	"github.com/weir/weir/keyfunc"
 )
 
@@ -40,11 +36,10 @@ func New(limiter *core.Limiter, opts Options) (gin.HandlerFunc, error) {
 	if err != nil {
 		return nil, err
 	}
-	layer := stacked.NewLayer(limiter)
 	return func(c *gin.Context) {
 		v := g.Admit(Request(c), c.Writer.Header())
 		if v.Decided {
-			c.Set(decisionKey, new(layer.Push(latestEntry(c), &v.Decision)))
+			c.Set(gate.VerdictKey, new(v))
 		}
 		if v.Status == 0 {
 			serve(c, &v)
@@ -56,7 +51,7 @@ func New(limiter *core.Limiter, opts Options) (gin.HandlerFunc, error) {
 			opts.Denied(c, v.Decision)
 			return
 		}
-		rpc.Refuse(c.Writer, c.Request, &v)
+		v.Refuse(c.Writer)
 	}, nil
 }
 
@@ -69,34 +64,13 @@ func MustNew(limiter *core.Limiter, opts Options) gin.HandlerFunc {
 	return middleware
 }
 
-func serve(c *gin.Context, v *gate.Verdict) {
-	status := http.StatusInternalServerError // If the handler panics, Finish gets this.
-	defer func() { v.Finish(status) }()
-	if !v.NeedsStatus() {
-		c.Next()
-		return
-	}
-	watched, earlierErrors := &writer{ResponseWriter: c.Writer}, len(c.Errors)
-	c.Writer = watched
-	defer func() { c.Writer = watched.ResponseWriter }()
-	c.Next()
-	status = watched.finalStatus(len(c.Errors) > earlierErrors, c.IsAborted())
-}
-
-const decisionKey = "github.com/weir/weir.Decision"
-
 // Decision returns the decision of the innermost middleware that made one.
 func Decision(c *gin.Context) (core.Decision, bool) {
-	if entry := latestEntry(c); entry != nil {
-		return entry.Decision, true
+	value, _ := c.Get(gate.VerdictKey)
+	if v, ok := value.(*gate.Verdict); ok {
+		return v.Decision, true
 	}
 	return core.Decision{}, false
-}
-
-func latestEntry(c *gin.Context) *stacked.Entry {
-	value, _ := c.Get(decisionKey)
-	entry, _ := value.(*stacked.Entry)
-	return entry
 }
 
 // Request returns c as key functions see it, for [gate.Rule.Check] in a handler.

@@ -5,33 +5,30 @@ import (
 	"net/http"
 
 	"github.com/weir/weir/core"
-	"github.com/weir/weir/internal/stacked"
+	"github.com/weir/weir/core/gate"
 	"github.com/weir/weir/keyfunc"
 )
 
-// decided is the context that carries a decision to the handler. It also holds the
+// decided is the context that carries a verdict to the handler. It also holds the
 // copy of the request that uses this context, so that the two take one allocation.
 type decided struct {
 	context.Context
 	request http.Request
-	entry   stacked.Entry
+	verdict gate.Verdict
 }
 
-type (
-	decidedKey struct{}
-	// routerKey is the context key for the innermost handler that has Options.Route.
-	routerKey struct{}
-)
+// routerKey is the context key for the innermost handler that has Options.Route.
+type routerKey struct{}
 
 func (d *decided) Value(key any) any {
-	if key == (decidedKey{}) {
-		return d
+	if key == gate.VerdictKey {
+		return &d.verdict
 	}
 	return d.Context.Value(key)
 }
 
-func withDecision(r *http.Request, decision *core.Decision, by *handler) *http.Request {
-	d := &decided{Context: r.Context(), entry: by.layer.Push(latestEntry(r), decision)}
+func withVerdict(r *http.Request, v *gate.Verdict, by *handler) *http.Request {
+	d := &decided{Context: r.Context(), verdict: *v}
 	if by.template != nil {
 		d.Context = context.WithValue(d.Context, routerKey{}, by)
 	}
@@ -50,17 +47,10 @@ func handBack(inner, outer *http.Request) {
 
 // Decision returns the decision of the innermost middleware that made one.
 func Decision(r *http.Request) (core.Decision, bool) {
-	if entry := latestEntry(r); entry != nil {
-		return entry.Decision, true
+	if v, ok := r.Context().Value(gate.VerdictKey).(*gate.Verdict); ok {
+		return v.Decision, true
 	}
 	return core.Decision{}, false
-}
-
-func latestEntry(r *http.Request) *stacked.Entry {
-	if d, ok := r.Context().Value(decidedKey{}).(*decided); ok {
-		return &d.entry
-	}
-	return nil
 }
 
 // Request returns r as key functions see it, for [gate.Rule.Check] in a handler.

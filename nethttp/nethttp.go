@@ -7,9 +7,6 @@ import (
 
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/gate"
-	"github.com/weir/weir/internal/recorder"
-	"github.com/weir/weir/internal/rpc"
-	"github.com/weir/weir/internal/stacked"
 	"github.com/weir/weir/keyfunc"
 )
 
@@ -43,9 +40,8 @@ func New(limiter *core.Limiter, opts Options) (func(http.Handler) http.Handler, 
 	if err != nil {
 		return nil, err
 	}
-	layer := stacked.NewLayer(limiter)
 	return func(next http.Handler) http.Handler {
-		return &handler{gate: g, layer: layer, denied: opts.Denied, template: opts.Route, next: next}
+		return &handler{gate: g, denied: opts.Denied, template: opts.Route, next: next}
 	}, nil
 }
 
@@ -60,7 +56,6 @@ func MustNew(limiter *core.Limiter, opts Options) func(http.Handler) http.Handle
 
 type handler struct {
 	gate     *gate.Gate
-	layer    *stacked.Layer
 	denied   func(http.ResponseWriter, *http.Request, core.Decision)
 	template func(*http.Request) string
 	next     http.Handler
@@ -70,31 +65,19 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	v := h.gate.Admit(h.request(r), w.Header())
 	if v.Decided {
 		outer := r
-		r = withDecision(r, &v.Decision, h)
+		r = withVerdict(r, &v, h)
 		defer handBack(r, outer)
 	}
 	switch {
 	case v.Denied() && h.denied != nil:
 		h.denied(w, r, v.Decision)
 	case v.Status != 0:
-		rpc.Refuse(w, r, &v)
+		v.Refuse(w)
 	default:
-		serve(h.next, w, r, &v)
+		given := w
+		_ = v.Serve(&given, func() error {
+			h.next.ServeHTTP(given, r)
+			return nil
+		}, func(error) int { return unwrittenStatus(w) })
 	}
-}
-
-func serve(next http.Handler, w http.ResponseWriter, r *http.Request, v *gate.Verdict) {
-	status := http.StatusInternalServerError // If the handler panics, Finish gets this.
-	defer func() { v.Finish(status) }()
-	if !v.NeedsStatus() {
-		next.ServeHTTP(w, r)
-		return
-	}
-	var sent recorder.Recorder
-	next.ServeHTTP(sent.Watch(w), r)
-	pending := 0
-	if !sent.Started() {
-		pending = unwrittenStatus(w)
-	}
-	status = sent.Status(pending)
 }

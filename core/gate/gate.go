@@ -1,6 +1,6 @@
 // Package gate turns a request into checks, and their decision into headers and a
-// status. It is what the nethttp, ginmw and echomw adapters share, and what an
-// adapter for another framework would call.
+// status. It is all that an adapter needs: nethttp, ginmw and echomw are built on it, and
+// docs/adapters.md shows how to write one for another framework.
 package gate
 
 import (
@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/weir/weir/core"
@@ -37,6 +38,8 @@ type Gate struct {
 	rules   *RuleSet
 	skip    func(keyfunc.Request) bool
 	headers Headers
+
+	repeated sync.Map // the names of the rules that were logged as charging twice
 }
 
 // New returns a gate. An error matches [core.ErrInvalid], and names the rule and
@@ -72,12 +75,14 @@ func (o *Options) ruleSet() (*RuleSet, error) {
 	return o.RuleSet, nil
 }
 
-// Admit decides a request and sets its headers. Unless the verdict has a Status,
-// the caller runs the handler and then, whatever happens, calls [Verdict.Finish].
-func (g *Gate) Admit(req keyfunc.Request, header http.Header) (v Verdict) {
+// Admit decides a request and sets its headers. If the verdict has a Status, the caller
+// answers with [Verdict.Refuse]. Otherwise it runs the handler through [Verdict.Serve], or
+// runs it itself and then, whatever happens, calls [Verdict.Finish].
+func (g *Gate) Admit(req keyfunc.Request, header http.Header) Verdict {
+	v := Verdict{gate: g, request: req.HTTP}
 	req.SetLogger(g.limiter.Logger())
 	if g.skip != nil && g.skip(req) {
-		return Verdict{}
+		return v
 	}
 	inForce := g.rules.current.Load()
 	inForce.adviseOnce(g.limiter.Logger())
@@ -87,19 +92,20 @@ func (g *Gate) Admit(req keyfunc.Request, header http.Header) (v Verdict) {
 	}
 	ctx := req.HTTP.Context()
 	checks := make([]core.Check, 0, 4) // A small constant capacity keeps this off the heap.
-	var after *aftermath
 	for i := range inForce.rules {
 		r := &inForce.rules[i]
 		checks = append(checks, core.Check{})
 		check := &checks[len(checks)-1]
 		switch applies, err := r.apply(&req, &where, check); {
 		case applies:
-			after = after.with(r, &where, check)
+			v.watch(r, &where, check)
 			continue
 		case err != nil && r.Shadow:
 			g.logFault(ctx, r.Name, err)
 		case err != nil:
-			return g.refuse(ctx, header, core.Decision{Result: core.Result{Name: r.Name}}, err)
+			v.Decision.Name = r.Name
+			v.fail(header, err)
+			return v
 		}
 		checks = checks[:len(checks)-1]
 	}
@@ -111,27 +117,27 @@ func (g *Gate) Admit(req keyfunc.Request, header http.Header) (v Verdict) {
 		return v
 	}
 
+	v.outer, _ = req.Value(VerdictKey).(*Verdict)
 	// X-RateLimit-Reset is this time plus ResetAfter, rounded up. It is read before the
 	// call: a time read afterwards would turn a window that ends at :00 into :01.
 	asked := time.Now()
-	if err := g.allow(ctx, checks, after != nil && after.holdsSlots, &v.Decision); err != nil {
+	if err := g.allow(ctx, checks, &v.Decision); err != nil {
 		if errors.Is(err, core.ErrInvalid) {
 			v.Decision.Name = firstInvalid(checks)
 		}
 		if ctx.Err() == nil && !slices.ContainsFunc(checks, isEnforced) {
 			g.logFault(ctx, checks[0].Name, err)
-			return Verdict{}
+			return Verdict{gate: g, request: req.HTTP}
 		}
-		return g.refuse(ctx, header, v.Decision, err)
+		v.fail(header, err)
+		return v
 	}
+	v.Decided = true
+	g.warnOfRepeats(&v.Decision, v.outer)
 	g.headers.set(header, &v.Decision, checks, asked)
 	if !v.Decision.Allowed {
-		return deny(header, v.Decision)
+		v.deny(header)
 	}
-	if after != nil {
-		after.gate, after.ctx = g, ctx
-	}
-	v.Decided, v.after = true, after
 	return v
 }
 
@@ -150,25 +156,10 @@ func firstInvalid(checks []core.Check) string {
 	return ""
 }
 
-// uncancelled never ends, but still shows the request's deadline, so that an overloaded
-// limiter stops waiting in time for it.
-type uncancelled struct {
-	context.Context
-	request context.Context
-}
-
-func (u uncancelled) Deadline() (time.Time, bool) { return u.request.Deadline() }
-
 // allow calls Allow. If the client left in the meantime, its request will not be
 // served, so allow refunds the charge and returns the context's error.
-func (g *Gate) allow(ctx context.Context, checks []core.Check, holdsSlots bool, d *core.Decision) (err error) {
-	allowCtx := ctx
-	if holdsSlots && ctx.Err() == nil {
-		// The limiter renews InFlight slots only until Allow's context ends. A handler can
-		// go on running after its client has left, and must keep its slots until it returns.
-		allowCtx = uncancelled{context.WithoutCancel(ctx), ctx}
-	}
-	if *d, err = g.limiter.Allow(allowCtx, checks...); err == nil && ctx.Err() != nil {
+func (g *Gate) allow(ctx context.Context, checks []core.Check, d *core.Decision) (err error) {
+	if *d, err = g.limiter.Allow(ctx, checks...); err == nil && ctx.Err() != nil {
 		g.logUnexpected(ctx, g.limiter.Refund(ctx, *d))
 		return ctx.Err()
 	}

@@ -1,14 +1,17 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/weir/weir/core"
+	"github.com/weir/weir/core/gate/internal/rpc"
 	"github.com/weir/weir/keyfunc"
 )
 
@@ -16,25 +19,17 @@ import (
 // keeps such requests from showing as successes in access logs.
 const statusClientGone = 499
 
-func deny(header http.Header, d core.Decision) Verdict {
-	var violated []string
-	for _, r := range d.Results {
-		if !r.Allowed && !r.Shadow {
-			violated = append(violated, r.Name)
-		}
-	}
-	seconds := retrySeconds(d.Result)
+func (v *Verdict) deny(header http.Header) {
+	seconds := retrySeconds(v.Decision.Result)
 	header.Set("Retry-After", strconv.FormatInt(seconds, 10))
 	header.Set("Cache-Control", "no-store")
-	return Verdict{
-		Decision: d, Decided: true, Status: http.StatusTooManyRequests, violated: violated,
-		Detail: fmt.Sprintf("rate limit %q exceeded; retry in %d s", d.Name, seconds),
-	}
+	v.Status, v.wait = http.StatusTooManyRequests, cmp.Or(v.Decision.RetryAfter, time.Second)
+	v.Detail = fmt.Sprintf("rate limit %q exceeded; retry in %d s", v.Decision.Name, seconds)
 }
 
-// refuse answers a request that could not be decided.
-func (g *Gate) refuse(ctx context.Context, header http.Header, d core.Decision, err error) Verdict {
-	v := Verdict{Decision: d}
+// fail refuses a request that could not be decided.
+func (v *Verdict) fail(header http.Header, err error) {
+	ctx, d := v.request.Context(), &v.Decision
 	header.Set("Cache-Control", "no-store")
 	switch {
 	case errors.Is(ctx.Err(), context.Canceled):
@@ -46,17 +41,17 @@ func (g *Gate) refuse(ctx context.Context, header http.Header, d core.Decision, 
 		v.Detail = fmt.Sprintf("the request costs more than rate limit %q ever allows", d.Name)
 	case errors.Is(err, core.ErrUnavailable): // The limiter has already logged the outage.
 		header.Set("Retry-After", "1")
-		v.Status, v.Detail = http.StatusServiceUnavailable, fmt.Sprintf("rate limit %q cannot be checked now", d.Name)
+		v.Status, v.wait = http.StatusServiceUnavailable, time.Second
+		v.Detail = fmt.Sprintf("rate limit %q cannot be checked now", d.Name)
 	default:
 		if v.Status = statusOf(err); v.Status < http.StatusInternalServerError {
 			v.Detail = err.Error()
 		}
-		g.logFault(ctx, d.Name, err)
+		v.gate.logFault(ctx, d.Name, err)
 	}
 	if v.Detail == "" {
 		v.Detail = http.StatusText(v.Status)
 	}
-	return v
 }
 
 // statusOf returns the status for a callback's error.
@@ -89,6 +84,20 @@ func (g *Gate) logUnexpected(ctx context.Context, err error) {
 	}
 }
 
+// IsRPC reports whether the request is a gRPC, gRPC-Web or Connect call. Its client can read
+// the answer of [Verdict.Refuse], but not that of a framework's error handler.
+func (v *Verdict) IsRPC() bool { return rpc.IsCall(v.request) }
+
+// Refuse answers with the verdict's Status: an RPC in its own protocol, and any other
+// request as [Verdict.WriteProblem] does.
+func (v *Verdict) Refuse(w http.ResponseWriter) {
+	if v.IsRPC() && v.Status != statusClientGone {
+		rpc.Refuse(w, v.request, v.Status, v.Detail, v.wait)
+		return
+	}
+	v.WriteProblem(w)
+}
+
 // problem is an RFC 9457 problem, with the extension of the IETF's quota-exceeded type.
 type problem struct {
 	Type     string   `json:"type,omitempty"`
@@ -107,7 +116,12 @@ func (v *Verdict) WriteProblem(w http.ResponseWriter) {
 	body := problem{Title: http.StatusText(v.Status), Status: v.Status, Detail: v.Detail}
 	if v.Denied() {
 		body.Type = "https://iana.org/assignments/http-problem-types#quota-exceeded"
-		if body.Violated = v.violated; body.Violated == nil { // A cost that is too high ends the call at one rule.
+		for _, r := range v.Decision.Results {
+			if !r.Allowed && !r.Shadow {
+				body.Violated = append(body.Violated, r.Name)
+			}
+		}
+		if body.Violated == nil { // A cost that is too high ends the call at one rule.
 			body.Violated = []string{v.Decision.Name}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/weir/weir/core"
 )
@@ -21,8 +22,11 @@ type Verdict struct {
 	// Detail explains Status in words that are safe to show the client.
 	Detail string
 
-	violated []string // the enforced rules that denied the request
-	after    *aftermath
+	gate     *Gate
+	request  *http.Request
+	outer    *Verdict      // that of the nearest middleware outside this one that made a decision
+	wait     time.Duration // Retry-After before it was rounded, or zero if no wait would help
+	watchers []watcher
 }
 
 // Denied reports whether a limit refused the request, which is when an adapter
@@ -31,25 +35,7 @@ func (v *Verdict) Denied() bool { return v.Decided && v.Status == http.StatusToo
 
 // NeedsStatus reports whether a rule depends on the handler's status. If not,
 // the adapter need not watch the response.
-func (v *Verdict) NeedsStatus() bool { return v.after != nil && len(v.after.watchers) > 0 }
-
-// Finish releases the request's InFlight slots, and applies RefundOn and ResetOn.
-// status is the handler's: 500 for a panic, and zero if it is not known, which
-// leaves every charge standing.
-func (v *Verdict) Finish(status int) {
-	if v.after != nil {
-		v.after.finish(v.Decision, status)
-	}
-}
-
-// aftermath is the work that is left when the handler returns: slots to release, and
-// rules that refund or reset by the status.
-type aftermath struct {
-	gate       *Gate
-	ctx        context.Context
-	holdsSlots bool
-	watchers   []watcher
-}
+func (v *Verdict) NeedsStatus() bool { return v.Decided && v.Status == 0 && len(v.watchers) > 0 }
 
 // watcher is a check whose rule depends on the status.
 type watcher struct {
@@ -60,38 +46,33 @@ type watcher struct {
 	onRoute bool
 }
 
-// with adds any work that a check leaves for after the handler. It may be called on nil,
-// and allocates only when there is such work, which most requests do not have.
-func (a *aftermath) with(r *rule, t *target, check *core.Check) *aftermath {
-	_, holdsSlots := check.Limit.(core.InFlight)
-	watches := r.RefundOn != nil || r.ResetOn != nil
-	if !holdsSlots && !watches {
-		return a
+// watch keeps a check for Finish, if its rule depends on the status.
+func (v *Verdict) watch(r *rule, t *target, check *core.Check) {
+	if r.RefundOn != nil || r.ResetOn != nil {
+		v.watchers = append(v.watchers, watcher{r, *check, len(r.routes) == 0 || anyRoute(r.routes, t, (*route).surelyServes)})
 	}
-	if a == nil {
-		a = &aftermath{}
-	}
-	a.holdsSlots = a.holdsSlots || holdsSlots
-	if watches {
-		a.watchers = append(a.watchers, watcher{r, *check, len(r.routes) == 0 || anyRoute(r.routes, t, (*route).surelyServes)})
-	}
-	return a
 }
 
-func (a *aftermath) finish(d core.Decision, status int) {
-	limiter, ctx := a.gate.limiter, context.WithoutCancel(a.ctx)
-	defer func() { a.gate.logUnexpected(ctx, limiter.Release(ctx, d)) }() // Deferred, in case a callback panics.
+// Finish releases the request's InFlight slots, and applies RefundOn and ResetOn.
+// status is the handler's: 500 for a panic, and zero if it is not known, which
+// leaves every charge standing.
+func (v *Verdict) Finish(status int) {
+	if !v.Decided || v.Status != 0 {
+		return
+	}
+	g, ctx := v.gate, v.request.Context()
+	defer func() { g.logUnexpected(ctx, g.limiter.Release(ctx, v.Decision)) }() // Deferred, in case a callback panics.
 
 	// A handler that stops early without writing anything appears to have answered 200.
 	// So no status is believed if the client has left, and only a failure is believed if
 	// the deadline has passed.
-	if ended := a.ctx.Err(); status == 0 || errors.Is(ended, context.Canceled) || ended != nil && status < http.StatusBadRequest {
+	if ended := ctx.Err(); status == 0 || errors.Is(ended, context.Canceled) || ended != nil && status < http.StatusBadRequest {
 		return
 	}
 	var refunds []string
 	var resets []core.Check
-	for _, w := range a.watchers {
-		if _, decided := d.Get(w.rule.Name); !decided {
+	for _, w := range v.watchers {
+		if _, decided := v.Decision.Get(w.rule.Name); !decided {
 			continue
 		}
 		reset := w.rule.ResetOn != nil && w.rule.ResetOn(status)
@@ -103,10 +84,10 @@ func (a *aftermath) finish(d core.Decision, status int) {
 		}
 	}
 	if len(refunds) > 0 {
-		a.gate.logUnexpected(ctx, limiter.Refund(ctx, d, refunds...))
+		g.logUnexpected(ctx, g.limiter.Refund(ctx, v.Decision, refunds...))
 	}
 	if len(resets) > 0 {
-		_, err := limiter.Reset(ctx, resets...)
-		a.gate.logUnexpected(ctx, err)
+		_, err := g.limiter.Reset(context.WithoutCancel(ctx), resets...)
+		g.logUnexpected(ctx, err)
 	}
 }

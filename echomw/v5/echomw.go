@@ -8,9 +8,6 @@ import (
 
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/gate"
-	"github.com/weir/weir/internal/recorder"
-	"github.com/weir/weir/internal/rpc"
-	"github.com/weir/weir/internal/stacked"
 	"github.com/weir/weir/keyfunc"
 )
 
@@ -44,18 +41,17 @@ func New(limiter *core.Limiter, opts Options) (echo.MiddlewareFunc, error) {
 	if err != nil {
 		return nil, err
 	}
-	layer := stacked.NewLayer(limiter)
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c *echo.Context) error {
 			v := g.Admit(Request(c), c.Response().Header())
 			if v.Decided {
-				c.Set(decisionKey, new(layer.Push(latestEntry(c), &v.Decision)))
+				c.Set(gate.VerdictKey, new(v))
 			}
 			switch {
 			case v.Denied() && opts.Denied != nil:
 				return opts.Denied(c, v.Decision)
-			case v.Status != 0 && rpc.IsCall(c.Request()):
-				rpc.Refuse(c.Response(), c.Request(), &v)
+			case v.Status != 0 && v.IsRPC():
+				v.Refuse(c.Response())
 				return nil
 			case v.Status != 0:
 				return echo.NewHTTPError(v.Status, v.Detail)
@@ -76,27 +72,20 @@ func MustNew(limiter *core.Limiter, opts Options) echo.MiddlewareFunc {
 }
 
 func serve(next echo.HandlerFunc, c *echo.Context, v *gate.Verdict) error {
-	status := http.StatusInternalServerError // If the handler panics, Finish gets this.
-	defer func() { v.Finish(status) }()
-	if !v.NeedsStatus() {
-		return next(c)
-	}
-	var sent recorder.Recorder
 	original := c.Response()
+	unsent := func(err error) int { return pendingStatus(original, err) }
 	if response, ok := original.(*echo.Response); ok {
 		// Handlers may expect an *echo.Response, so the watching is done beneath it.
-		inner := response.ResponseWriter
-		response.ResponseWriter = sent.Watch(inner)
-		defer func() { response.ResponseWriter = inner }()
-	} else {
-		c.SetResponse(sent.Watch(original))
-		defer c.SetResponse(original)
+		return v.Serve(&response.ResponseWriter, func() error { return next(c) }, unsent)
 	}
-	err := next(c)
-	if status = sent.Status(pendingStatus(original, err)); err != nil && status < http.StatusBadRequest {
-		status = 0 // The handler failed, so a status below 400 must not earn a refund.
-	}
-	return err
+	given := original
+	return v.Serve(&given, func() error {
+		if v.NeedsStatus() {
+			c.SetResponse(given)
+			defer c.SetResponse(original)
+		}
+		return next(c)
+	}, unsent)
 }
 
 // pendingStatus returns the status of a response that is not yet written, or zero
@@ -109,19 +98,12 @@ func pendingStatus(w http.ResponseWriter, err error) int {
 	return status
 }
 
-const decisionKey = "github.com/weir/weir.Decision"
-
 // Decision returns the decision of the innermost middleware that made one.
 func Decision(c *echo.Context) (core.Decision, bool) {
-	if entry := latestEntry(c); entry != nil {
-		return entry.Decision, true
+	if v, ok := c.Get(gate.VerdictKey).(*gate.Verdict); ok {
+		return v.Decision, true
 	}
 	return core.Decision{}, false
-}
-
-func latestEntry(c *echo.Context) *stacked.Entry {
-	entry, _ := c.Get(decisionKey).(*stacked.Entry)
-	return entry
 }
 
 // Request returns c as key functions see it, for [gate.Rule.Check] in a handler.

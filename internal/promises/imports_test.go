@@ -41,6 +41,19 @@ func TestImportsRunOneWay(t *testing.T) {
 	}
 }
 
+// An outsider can write an adapter only if ours need nothing that an outsider lacks.
+func TestAdaptersImportNothingInternal(t *testing.T) {
+	files("*.go")
+	for line := range strings.Lines(goTool(t, "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./nethttp/...", "./ginmw/...", "./echomw/...")) {
+		paths := strings.Fields(line)
+		for _, path := range paths[1:] {
+			if slices.Contains(strings.Split(path, "/"), "internal") {
+				t.Errorf("%s imports %s", paths[0], path)
+			}
+		}
+	}
+}
+
 func TestCoreKnowsNoHTTP(t *testing.T) {
 	files("*.go")
 	for _, path := range strings.Fields(goTool(t, "list", "-f", `{{join .Imports " "}}`, "./core", "./core/internal/...")) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/recorder"
+	"github.com/weir/weir/core/gate/internal/recorder"
 	"github.com/weir/weir/internal/testkit/assert"
 )
 

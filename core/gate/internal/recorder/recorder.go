@@ -9,7 +9,7 @@ import (
 
 	"github.com/felixge/httpsnoop"
 
-	"github.com/weir/weir/internal/rpc"
+	"github.com/weir/weir/core/gate/internal/rpc"
 )
 
 // Recorder notes the status of one response. Its zero value is ready to use.

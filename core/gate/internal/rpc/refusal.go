@@ -9,26 +9,20 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/weir/weir/core/gate"
 )
 
 // IsCall reports whether r is a gRPC, gRPC-Web or Connect call.
 func IsCall(r *http.Request) bool { return protocolOfRequest(r) != plainHTTP }
 
-// Refuse answers r with a verdict that has a Status: in the protocol of an RPC, and
-// otherwise with the verdict's problem.
-func Refuse(w http.ResponseWriter, r *http.Request, v *gate.Verdict) {
+// Refuse answers a call in its own protocol, with the code that stands for an HTTP status.
+// wait is zero if no wait is known to help.
+func Refuse(w http.ResponseWriter, r *http.Request, status int, message string, wait time.Duration) {
 	p := protocolOfRequest(r)
-	if p == plainHTTP || v.Status == statusClientGone {
-		v.WriteProblem(w)
-		return
-	}
-	f := refusal{code: codeOfRefusal(v.Status), message: v.Detail, wait: waitOf(v, w.Header())}
+	f := refusal{code: codeOfRefusal(status), message: message, wait: (wait + time.Millisecond - 1).Truncate(time.Millisecond)}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if p == connectUnary {
 		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(v.Status)
+		w.WriteHeader(status)
 		_ = json.NewEncoder(w).Encode(f.connectError()) // This fails only if the client has gone.
 		return
 	}
@@ -45,16 +39,7 @@ func Refuse(w http.ResponseWriter, r *http.Request, v *gate.Verdict) {
 type refusal struct {
 	code    code
 	message string
-	wait    time.Duration // zero if no wait is known to help
-}
-
-// waitOf returns the wait that Retry-After gives, but to the millisecond where that is known.
-func waitOf(v *gate.Verdict, header http.Header) time.Duration {
-	if wait := v.Decision.RetryAfter; wait > 0 {
-		return (wait + time.Millisecond - 1).Truncate(time.Millisecond)
-	}
-	seconds, _ := strconv.Atoi(header.Get("Retry-After"))
-	return time.Duration(seconds) * time.Second
+	wait    time.Duration
 }
 
 // setGRPCHeaders makes a response of headers alone, which gRPC calls Trailers-Only.
