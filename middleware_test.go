@@ -330,9 +330,6 @@ var scenarios = map[string]func(*testing.T, *apptest.App){
 		handling, finish := context.WithCancel(t.Context()) // It also ends with a failure, so that the server can close.
 		defer finish()
 		a.Handle = func(x apptest.Exchange) {
-			if a.Handled.Load() > 1 {
-				return // A second request that is wrongly let in must fail the test, and not hang it.
-			}
 			hangUp()
 			<-x.HTTP.Context().Done()
 			close(gone)
