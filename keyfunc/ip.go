@@ -2,8 +2,6 @@ package keyfunc
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -50,7 +48,7 @@ func IP() Func {
 // NewIP keys on the client's address behind proxies. It reads the header from
 // the right, past the trusted proxies, and takes the first other address, so that
 // entries forged by the client are never reached. If that entry is not an
-// address, the key is the nearest trusted proxy's.
+// address, the key is the nearest trusted proxy's. An error is an [*OptionError].
 func NewIP(opts IPOptions) (Func, error) {
 	finder, err := newIPFinder(opts)
 	if err != nil {
@@ -60,19 +58,19 @@ func NewIP(opts IPOptions) (Func, error) {
 }
 
 func newIPFinder(opts IPOptions) (*ipFinder, error) {
-	trusted, err := parseNetworks("TrustedProxies entry", opts.TrustedProxies)
+	trusted, err := parseNetworks("TrustedProxies", opts.TrustedProxies)
 	header := cmp.Or(strings.TrimSpace(opts.Header), forwardedFor)
 	switch {
 	case err != nil:
 		return nil, err
 	case opts.TrustedHops < 0:
-		return nil, fmt.Errorf("keyfunc: TrustedHops is %d, and must not be negative", opts.TrustedHops)
+		return nil, badOption("TrustedHops", "it is %d, and must not be negative", opts.TrustedHops)
 	case opts.TrustedHops > 0 && !trusted.none():
-		return nil, errors.New("keyfunc: set TrustedProxies or TrustedHops, not both")
+		return nil, badOption("TrustedHops", "set TrustedProxies or TrustedHops, not both")
 	case opts.IPv6Prefix < 0 || opts.IPv6Prefix > 128:
-		return nil, fmt.Errorf("keyfunc: IPv6Prefix is %d, and must be from 1 to 128", opts.IPv6Prefix)
+		return nil, badOption("IPv6Prefix", "it is %d, and must be from 1 to 128", opts.IPv6Prefix)
 	case strings.ContainsFunc(header, func(c rune) bool { return c <= ' ' || c > '~' || c == ':' || c == ',' }):
-		return nil, fmt.Errorf("keyfunc: Header %q is not the name of one header", opts.Header)
+		return nil, badOption("Header", "%q is not the name of one header", opts.Header)
 	}
 	return &ipFinder{
 		trusted: trusted, hops: opts.TrustedHops, header: http.CanonicalHeaderKey(header), ipv6Prefix: opts.IPv6Prefix,
@@ -123,8 +121,8 @@ func (f *ipFinder) client(r Request) (addr netip.Addr, known bool) {
 		return f.behindProxies(peer, lines)
 	case f.trusted.none() && (unix || isPrivate(peer)):
 		f.advice.Do(func() {
-			r.advise("weir: a private peer sent " + f.header + ", which is ignored, so all clients behind that " +
-				"proxy share one key; list it in keyfunc.IPOptions.TrustedProxies")
+			r.advise("TrustedProxies", "a private peer sent "+f.header+", which is ignored, so all clients behind that proxy share one key",
+				"list it in keyfunc.IPOptions.TrustedProxies")
 		})
 	}
 	return peer, true

@@ -2,6 +2,7 @@ package keyfunc_test
 
 import (
 	"encoding/binary"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
@@ -168,6 +169,33 @@ func TestBadIPOptionsAreNamed(t *testing.T) {
 		_, err = keyfunc.FromNetworks(opts, "private")
 		assert.Error(t, err, nil, mention)
 	}
+}
+
+func TestAnErrorHoldsItsOption(t *testing.T) {
+	for field, opts := range map[string]keyfunc.IPOptions{
+		"TrustedProxies": {TrustedProxies: []string{"nginx"}},
+		"TrustedHops":    {TrustedHops: -1},
+		"IPv6Prefix":     {IPv6Prefix: 129},
+		"Header":         {Header: "a b"},
+	} {
+		_, err := keyfunc.NewIP(opts)
+		bad, ok := errors.AsType[*keyfunc.OptionError](err)
+		if !ok {
+			t.Fatalf("got %#v, want an OptionError for %s", err, field)
+		}
+		assert.Equal(t, "field", bad.Field, field)
+	}
+}
+
+func TestAdviceThatIsCollectedIsNotLogged(t *testing.T) {
+	var log redistest.Log
+	var advice []keyfunc.OptionError
+	r := logged(from("10.0.0.1:1", xff, "192.0.2.1"), &log)
+	r.CollectAdvice(&advice)
+	keyOf(t, keyfunc.IP(), r)
+	assert.Equal(t, "pieces of advice, and log lines", [2]int{len(advice), len(log.Lines(""))}, [2]int{1, 0})
+	assert.Equal(t, "field", advice[0].Field, "TrustedProxies")
+	assert.Contains(t, advice[0].Problem, xff)
 }
 
 func TestAnUnconfiguredProxyIsLoggedOnce(t *testing.T) {

@@ -42,6 +42,23 @@ func (e StatusError) Error() string {
 // Unwrap returns Err.
 func (e StatusError) Unwrap() error { return e.Err }
 
+// OptionError says what is wrong with one field of [IPOptions], or with an argument.
+type OptionError struct {
+	_ struct{}
+
+	// Field is spelled as in Go, such as "TrustedProxies".
+	Field string
+	// Problem says what is wrong.
+	Problem string
+}
+
+// Error names the field and the problem.
+func (e *OptionError) Error() string { return "keyfunc: " + e.Field + ": " + e.Problem }
+
+func badOption(field, format string, args ...any) error {
+	return &OptionError{Field: field, Problem: fmt.Sprintf(format, args...)}
+}
+
 func missing(what, name string) error {
 	return fmt.Errorf("%w: the %s %q is missing or blank", ErrNoKey, what, name)
 }

@@ -1,7 +1,6 @@
 package keyfunc
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -19,7 +18,7 @@ func FromNetworks(opts IPOptions, networks ...string) (func(Request) bool, error
 	if err != nil {
 		return nil, err
 	}
-	listed, err := parseNetworks("the network", networks)
+	listed, err := parseNetworks("networks", networks)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +37,7 @@ type networks struct {
 	private, unix bool
 }
 
-func parseNetworks(what string, entries []string) (networks, error) {
+func parseNetworks(field string, entries []string) (networks, error) {
 	var n networks
 	for entry := range strings.SplitSeq(strings.Join(entries, ","), ",") {
 		switch entry = strings.TrimSpace(entry); strings.ToLower(entry) {
@@ -50,7 +49,7 @@ func parseNetworks(what string, entries []string) (networks, error) {
 		default:
 			prefix := parseRange(entry)
 			if !prefix.IsValid() {
-				return n, fmt.Errorf(`keyfunc: %s %q is not an address, a CIDR range, "private" or "unix"`, what, entry)
+				return n, badOption(field, `the network %q is not an address, a CIDR range, "private" or "unix"`, entry)
 			}
 			n.ranges = append(n.ranges, prefix)
 		}

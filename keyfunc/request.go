@@ -20,8 +20,9 @@ type Request struct {
 	// without one does.
 	AnyMethod bool
 
-	from Router
-	log  *slog.Logger
+	from   Router
+	log    *slog.Logger
+	advice *[]OptionError
 }
 
 // Router is what a framework knows of a request beyond the *http.Request.
@@ -77,4 +78,14 @@ func (r Request) Param(name string) (value string) {
 // slog.Default(). Middleware passes the limiter's logger.
 func (r *Request) SetLogger(log *slog.Logger) { r.log = log }
 
-func (r Request) advise(message string) { cmp.Or(r.log, slog.Default()).Warn(message) }
+// CollectAdvice makes key functions append those warnings to a list, and not log them.
+func (r *Request) CollectAdvice(list *[]OptionError) { r.advice = list }
+
+// advise warns of a wrong set-up. Only the log gets the fix, since it is in terms of Go.
+func (r Request) advise(field, problem, fix string) {
+	if r.advice != nil {
+		*r.advice = append(*r.advice, OptionError{Field: field, Problem: problem})
+		return
+	}
+	cmp.Or(r.log, slog.Default()).Warn("weir: " + problem + "; " + fix)
+}

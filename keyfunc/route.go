@@ -19,7 +19,7 @@ func Route() Func {
 		case r.Route == "":
 			if r.from == nil {
 				advice.Do(func() {
-					r.advise("weir: keyfunc.Route sees no route templates, so all requests share one key; " +
+					r.advise("Route", "keyfunc.Route sees no route templates, so all requests share one key",
 						"wrap the *http.ServeMux itself or a handler inside it, or set nethttp.Options.Route")
 				})
 			}

@@ -1,6 +1,7 @@
 package gate_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -40,4 +41,31 @@ func TestASoundRuleGetsNoWarning(t *testing.T) {
 		r.Routes, r.Costs = []string{"PROPFIND /dav/", "post /a", "* /b", "/c"}, map[string]int64{"/a": 100, "/b": 0}
 	})
 	assert.Equal(t, "warnings", strings.Join(warnings, ""), "")
+}
+
+func TestAdviceNamesTheFieldAndTheEntry(t *testing.T) {
+	type routes = []string
+	type costs = map[string]int64
+	for _, c := range []struct {
+		rule   gate.Rule
+		places string
+	}{
+		{gate.Rule{Except: routes{"/a", "GETT /b"}, Costs: costs{"/c": 101}, Limit: hundred}, "[Except:GETT /b Costs:/c]"},
+		{gate.Rule{Costs: costs{"/c": 101}, Limit: core.Unlimited{}}, "[]"},
+		{gate.Rule{Except: routes{"/"}}, "[Name:]"},
+		{gate.Rule{Except: routes{"GET /", "/{$}", "/{x}/"}}, "[]"},
+		{gate.Rule{Routes: routes{"/a", "/a/{$}", "/a/b", "/b"}, Except: routes{"/a/"}}, "[Routes:/a/{$} Routes:/a/b]"},
+		{gate.Rule{Routes: routes{"HEAD /u/me", "/u/me", "GET /u/me/"}, Except: routes{"GET /u/{id}"}}, "[Routes:HEAD /u/me]"},
+		{gate.Rule{Routes: routes{"/u/{id}"}, Except: routes{"/u/me"}}, "[]"},
+		{gate.Rule{Routes: routes{"/a", "/b/", "/c/d"}, Costs: costs{"/": 0, "/b/x": 2, "POST /c/{x}": 2}}, "[Routes:/a]"},
+		{gate.Rule{Routes: routes{"GET /a", "/b"}, Costs: costs{"/": 0, "POST /a": 2, "/b/c": 2}}, "[Routes:GET /a Routes:/b]"},
+		{gate.Rule{Routes: routes{"/a"}, Costs: costs{"/": 2, "/a": 0}}, "[Routes:/a]"},
+		{gate.Rule{Routes: routes{"PSOT /a", "invalid"}}, "[]"},
+	} {
+		var places []string
+		for _, advice := range c.rule.Advice() {
+			places = append(places, advice.Field+":"+advice.Entry)
+		}
+		assert.Equal(t, fmt.Sprint(c.rule.Routes, c.rule.Except, c.rule.Costs), fmt.Sprint(places), c.places)
+	}
 }

@@ -11,25 +11,23 @@ type costs []routeCost
 
 type routeCost struct {
 	route
-	text string
 	cost int64
 }
 
-func parseCosts(byRoute map[string]int64) (costs, error) {
-	texts := slices.Sorted(maps.Keys(byRoute))
-	routes, err := parseExactRoutes("Costs", texts)
+func (r *Rule) parseCosts() (costs, error) {
+	routes, err := r.parseEntries("Costs", slices.Sorted(maps.Keys(r.Costs)))
 	if err != nil {
 		return nil, err
 	}
 	var parsed costs
-	for i, r := range routes {
-		entry := routeCost{route: r, text: texts[i], cost: byRoute[texts[i]]}
+	for _, route := range routes {
+		entry := routeCost{route, r.Costs[route.text]}
 		if entry.cost < 0 {
-			return nil, fmt.Errorf("its Costs entry %q is negative", entry.text)
+			return nil, r.badEntry("Costs", entry.text, fmt.Sprintf("the cost of %q is negative", entry.text))
 		}
 		for _, other := range parsed {
-			if other.cost != entry.cost && other.method == r.method && other.ending == r.ending && slices.Equal(other.segments, r.segments) {
-				return nil, fmt.Errorf("its Costs entries %q and %q are one route with two costs", other.text, entry.text)
+			if other.cost != entry.cost && other.covers(&route) && route.covers(&other.route) {
+				return nil, r.badEntry("Costs", entry.text, fmt.Sprintf("it and %q are one route with two costs", other.text))
 			}
 		}
 		parsed = append(parsed, entry)

@@ -42,12 +42,12 @@ type Gate struct {
 	repeated sync.Map // the names of the rules that were logged as charging twice
 }
 
-// New returns a gate. An error matches [core.ErrInvalid], and names the rule and
-// the field at fault. What is valid but probably a mistake, such as the route
+// New returns a gate. An error matches [core.ErrInvalid], and holds a [*FieldError] or a
+// [*core.FieldError]. What is valid but probably a mistake, such as the route
 // "PSOT /login", gets a warning in the limiter's log.
 func New(limiter *core.Limiter, opts Options) (*Gate, error) {
 	if limiter == nil {
-		return nil, fmt.Errorf("%w middleware: its limiter is nil", core.ErrInvalid)
+		return nil, badOption("limiter", "its limiter is nil")
 	}
 	rules, err := opts.ruleSet()
 	if err != nil {
@@ -64,13 +64,13 @@ func New(limiter *core.Limiter, opts Options) (*Gate, error) {
 func (o *Options) ruleSet() (*RuleSet, error) {
 	switch {
 	case o.RuleSet == nil && len(o.Rules) == 0:
-		return nil, fmt.Errorf("%w middleware: it has no Rules and no RuleSet", core.ErrInvalid)
+		return nil, badOption("Rules", "it has no Rules and no RuleSet")
 	case o.RuleSet == nil:
 		return NewRuleSet(o.Rules...)
 	case len(o.Rules) > 0:
-		return nil, fmt.Errorf("%w middleware: it has both Rules and a RuleSet", core.ErrInvalid)
+		return nil, badOption("RuleSet", "it has both Rules and a RuleSet")
 	case o.RuleSet.current.Load() == nil:
-		return nil, fmt.Errorf("%w middleware: its RuleSet is empty; make it with NewRuleSet", core.ErrInvalid)
+		return nil, badOption("RuleSet", "its RuleSet is empty; make it with NewRuleSet")
 	}
 	return o.RuleSet, nil
 }

@@ -2,6 +2,7 @@ package gate_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -79,6 +80,24 @@ func TestNewNamesTheRuleAndTheField(t *testing.T) {
 		change(&bad)
 		_, err := gate.New(newLocal(t), gate.Options{Rules: []gate.Rule{rule("fine", hundred), bad}})
 		assert.Error(t, err, core.ErrInvalid, `"api`, "Rules[1]", mention)
+	}
+}
+
+func TestAnErrorHoldsItsRuleFieldAndEntry(t *testing.T) {
+	keyless, patterned := rule("keyless", hundred), rule("patterned", hundred)
+	keyless.Key, patterned.Except = nil, []string{"/a", "/u/{id:[0-9]+}"}
+	for place, opts := range map[[3]string]gate.Options{
+		{"keyless", "Key", ""}:                    {Rules: []gate.Rule{keyless}},
+		{"patterned", "Except", "/u/{id:[0-9]+}"}: {Rules: []gate.Rule{patterned}},
+		{"", "Headers", ""}:                       {Rules: []gate.Rule{rule("api", hundred)}, Headers: gate.NoHeaders | gate.PerRule},
+	} {
+		_, err := gate.New(newLocal(t), opts)
+		bad, ok := errors.AsType[*gate.FieldError](err)
+		if !ok {
+			t.Fatalf("got %#v, want a FieldError at %q", err, place)
+		}
+		assert.Equal(t, "place", [3]string{bad.Name, bad.Field, bad.Entry}, place)
+		assert.Contains(t, err.Error(), bad.Problem)
 	}
 }
 

@@ -2,7 +2,6 @@ package gate
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
 	"strconv"
 	"time"
@@ -30,7 +29,7 @@ const (
 
 func (h Headers) withDefault() (Headers, error) {
 	if h != NoHeaders && h&^(XRateLimit|IETFDraft10|PerRule) != 0 {
-		return 0, fmt.Errorf("%w middleware: Headers must be any of XRateLimit, IETFDraft10 and PerRule, or NoHeaders alone", core.ErrInvalid)
+		return 0, badOption("Headers", "Headers must be any of XRateLimit, IETFDraft10 and PerRule, or NoHeaders alone")
 	}
 	return cmp.Or(h, XRateLimit), nil
 }

@@ -11,6 +11,7 @@ import (
 
 // route is a parsed entry of Routes, Except or Costs.
 type route struct {
+	text     string
 	method   string   // "" for all
 	segments []string // decoded literals, and "" for a parameter
 	ending   ending
@@ -27,30 +28,26 @@ const (
 	anything        // "/api/", "/api/*", "/api/{rest...}"
 )
 
-func parseRoutes(field string, texts []string) ([]route, error) {
-	routes := make([]route, len(texts))
-	for i, text := range texts {
-		var err error
-		if routes[i], err = parseRoute(text); err != nil {
-			return nil, fmt.Errorf("%s entry %q: %w", field, text, err)
+func (r *Rule) parseEntries(field string, texts []string) (routes []route, err error) {
+	for _, text := range texts {
+		parsed, err := parseRoute(text)
+		if err != nil {
+			return nil, r.badEntry(field, text, err.Error())
 		}
+		// Patterns are not checked, so in Except or Costs one would exempt, or make cheaper,
+		// more requests than its author meant.
+		if parsed.patterned && field != "Routes" {
+			bad := r.badEntry(field, text, "a parameter's pattern would be ignored; write {name}")
+			bad.inGo = ", or use When or Cost"
+			return nil, bad
+		}
+		routes = append(routes, parsed)
 	}
 	return routes, nil
 }
 
-// parseExactRoutes is parseRoutes for Except and Costs. It refuses a pattern such as
-// {id:[0-9]+}: patterns are not checked, so the entry would exempt, or make cheaper,
-// more requests than its author meant.
-func parseExactRoutes(field string, texts []string) ([]route, error) {
-	routes, err := parseRoutes(field, texts)
-	if i := slices.IndexFunc(routes, func(r route) bool { return r.patterned }); i >= 0 {
-		return nil, fmt.Errorf("%s entry %q: a parameter's pattern would be ignored; write {name}, or use When or Cost", field, texts[i])
-	}
-	return routes, err
-}
-
 func parseRoute(text string) (route, error) {
-	var r route
+	r := route{text: text}
 	fields := strings.Fields(text)
 	if len(fields) == 2 && !strings.Contains(fields[0], "/") {
 		r.method, fields = strings.ToUpper(fields[0]), fields[1:]
@@ -103,6 +100,35 @@ func parseLiteral(segment string) (string, error) {
 		return "", fmt.Errorf("it has a %q segment", literal)
 	}
 	return literal, nil
+}
+
+// covers reports whether every request of another route is also one of r.
+func (r *route) covers(other *route) bool {
+	if !r.hasMethod(other.method) || len(r.segments) > len(other.segments) {
+		return false
+	}
+	for i, segment := range r.segments {
+		if segment != "" && segment != other.segments[i] {
+			return false
+		}
+	}
+	if len(r.segments) < len(other.segments) {
+		return r.ending == anything
+	}
+	return r.ending == other.ending || r.ending == anything && other.ending == slash
+}
+
+// overlaps reports whether some request may be of both routes.
+func (r *route) overlaps(other *route) bool {
+	if len(r.segments) > len(other.segments) {
+		return other.overlaps(r)
+	}
+	for i, segment := range r.segments {
+		if segment != "" && other.segments[i] != "" && !strings.EqualFold(segment, other.segments[i]) {
+			return false
+		}
+	}
+	return (r.hasMethod(other.method) || other.hasMethod(r.method)) && (len(r.segments) == len(other.segments) || r.ending == anything)
 }
 
 // compareSpecificity orders routes from the most specific: by the first segment

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/weir/weir/core"
@@ -59,7 +58,7 @@ type Rule struct {
 // whatever the route. Pass it to [core.Limiter.Peek] to show usage.
 func (r Rule) Check(req keyfunc.Request) (check core.Check, err error) {
 	if err := r.validateFields(); err != nil {
-		return check, r.invalid(err)
+		return check, err
 	}
 	err = r.fill(&req, &check)
 	return check, err
@@ -79,7 +78,7 @@ func (r *Rule) fill(req *keyfunc.Request, check *core.Check) error {
 			return err
 		}
 		if limit == nil {
-			return r.invalid(errors.New("LimitFor returned a nil limit"))
+			return r.badField("LimitFor", "LimitFor returned a nil limit")
 		}
 	}
 	check.Name, check.Key, check.Limit, check.Shadow, check.OnOutage = r.Name, key, limit, r.Shadow, r.OnOutage
@@ -87,18 +86,14 @@ func (r *Rule) fill(req *keyfunc.Request, check *core.Check) error {
 	return nil
 }
 
-func (r *Rule) invalid(cause error) error {
-	return fmt.Errorf("%w rule %.70q: %w", core.ErrInvalid, r.Name, cause)
-}
-
 func (r *Rule) validateFields() error {
 	switch {
 	case r.Key == nil:
-		return errors.New("its Key is nil; keyfunc.Global() gives everyone one key")
+		return r.badField("Key", "its Key is nil; keyfunc.Global() gives everyone one key")
 	case (r.Limit == nil) == (r.LimitFor == nil):
-		return errors.New("it needs exactly one of Limit and LimitFor")
+		return r.badField("Limit", "it needs exactly one of Limit and LimitFor")
 	case r.Cost != nil && len(r.Costs) > 0:
-		return errors.New("it has both Cost and Costs")
+		return r.badField("Cost", "it has both Cost and Costs")
 	}
 	return nil
 }
@@ -112,9 +107,8 @@ type rule struct {
 
 func compile(r Rule) (rule, error) {
 	compiled := rule{Rule: r}
-	err := r.validateFields()
-	if err != nil {
-		return compiled, r.invalid(err)
+	if err := r.validateFields(); err != nil {
+		return compiled, err
 	}
 	sample := core.Check{Name: r.Name, Key: "sample", Limit: r.Limit, Shadow: r.Shadow, OnOutage: r.OnOutage, Prefetch: r.Prefetch}
 	if r.Limit == nil {
@@ -123,16 +117,19 @@ func compile(r Rule) (rule, error) {
 	if err := sample.Validate(); err != nil {
 		return compiled, err
 	}
-	if compiled.routes, err = parseRoutes("Routes", r.Routes); err != nil {
-		return compiled, r.invalid(err)
+	err := compiled.parseRoutes()
+	return compiled, err
+}
+
+func (r *rule) parseRoutes() (err error) {
+	if r.routes, err = r.parseEntries("Routes", r.Routes); err != nil {
+		return err
 	}
-	if compiled.except, err = parseExactRoutes("Except", r.Except); err != nil {
-		return compiled, r.invalid(err)
+	if r.except, err = r.parseEntries("Except", r.Except); err != nil {
+		return err
 	}
-	if compiled.costs, err = parseCosts(r.Costs); err != nil {
-		return compiled, r.invalid(err)
-	}
-	return compiled, nil
+	r.costs, err = r.parseCosts()
+	return err
 }
 
 // cost returns what the request costs under the rule: 0 if it does not apply.
@@ -147,7 +144,7 @@ func (r *rule) cost(req *keyfunc.Request, t *target) (int64, error) {
 	}
 	cost, err := r.Cost(*req)
 	if err == nil && cost < 0 {
-		err = r.invalid(fmt.Errorf("its Cost returned %d", cost))
+		err = r.badField("Cost", fmt.Sprintf("its Cost returned %d", cost))
 	}
 	return cost, err
 }

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/internal/counter"
 )
 
@@ -19,8 +18,7 @@ type RuleSet struct {
 	current atomic.Pointer[edition]
 }
 
-// NewRuleSet returns a set of at least one rule. An error matches [core.ErrInvalid],
-// and names the rule and the field at fault.
+// NewRuleSet returns a set of at least one rule. An error is as for [New].
 func NewRuleSet(rules ...Rule) (*RuleSet, error) {
 	set := &RuleSet{}
 	if err := set.Replace(rules...); err != nil {
@@ -61,7 +59,7 @@ type edition struct {
 
 func newEdition(rules []Rule) (*edition, error) {
 	if len(rules) == 0 {
-		return nil, fmt.Errorf("%w RuleSet: it has no Rules", core.ErrInvalid)
+		return nil, badOption("RuleSet", "its RuleSet has no Rules")
 	}
 	e, named, always := &edition{}, map[string]bool{}, 0
 	for i, r := range rules {
@@ -70,7 +68,7 @@ func newEdition(rules []Rule) (*edition, error) {
 			return nil, fmt.Errorf("in Rules[%d]: %w", i, err)
 		}
 		if named[r.Name] {
-			return nil, r.invalid(fmt.Errorf("its Name is repeated in Rules[%d]", i))
+			return nil, r.badField("Name", fmt.Sprintf("its Name is repeated in Rules[%d]", i))
 		}
 		named[r.Name] = true
 		routed := len(r.Routes)+len(r.Except)+len(r.Costs) > 0
@@ -80,7 +78,7 @@ func newEdition(rules []Rule) (*edition, error) {
 		e.rules, e.routed = append(e.rules, compiled), e.routed || routed
 	}
 	if always > counter.MaxItems {
-		return nil, fmt.Errorf("%w middleware: %d Rules apply to every request, and the most is %d", core.ErrInvalid, always, counter.MaxItems)
+		return nil, badOption("Rules", fmt.Sprintf("%d Rules apply to every request, and the most is %d", always, counter.MaxItems))
 	}
 	return e, nil
 }
@@ -90,7 +88,9 @@ func newEdition(rules []Rule) (*edition, error) {
 func (e *edition) adviseOnce(log *slog.Logger) {
 	e.advice.Do(func() {
 		for i := range e.rules {
-			e.rules[i].advise(log)
+			for _, slip := range e.rules[i].slips() {
+				log.Warn("weir: "+slip.Problem, "rule", slip.Name, "route", slip.Entry)
+			}
 		}
 	})
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/weir/weir/keyfunc"
 )
 
-// MaxSize is the most bytes that a policy may have, also with its aliases expanded.
-const MaxSize = 1 << 20
+// maxSize is the most bytes that a policy may have, also with its aliases expanded.
+const maxSize = 1 << 20
 
 // File is a valid policy.
 type File struct {
@@ -37,7 +37,7 @@ func ReadFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	return io.ReadAll(io.LimitReader(file, MaxSize+1))
+	return io.ReadAll(io.LimitReader(file, maxSize+1))
 }
 
 // Parse reads a policy. It accepts any name that an application might supply, such as
@@ -72,22 +72,16 @@ func (r *reader) file(text []byte) *File {
 	if root == nil {
 		return file
 	}
-	// Each option is tried alone, so that every wrong one is reported at its own line.
-	tryIP := func(n *node, opts keyfunc.IPOptions) {
-		if _, err := keyfunc.NewIP(opts); err != nil {
-			r.relay(n, err)
-		}
-	}
 	file.source = r.fields(root, []string{"rules"}, fieldReaders{
 		"trusted_proxies": func(n *node) { file.IP.TrustedProxies = r.networks(n) },
 		"trusted_hops":    func(n *node) { file.IP.TrustedHops = int(r.integer(n, 0, 1000)) },
 		"ipv6_prefix":     func(n *node) { file.IP.IPv6Prefix = int(r.integer(n, 1, 128)) },
-		"ip_header":       func(n *node) { file.IP.Header, _ = r.text(n); tryIP(n, keyfunc.IPOptions{Header: file.IP.Header}) },
+		"ip_header":       func(n *node) { file.IP.Header = r.ipHeader(n) },
 		"exempt":          func(n *node) { file.Exempt = r.networks(n) },
 		"rules":           func(n *node) { file.Rules = r.rules(n) },
 	})
-	if file.IP.TrustedHops > 0 {
-		tryIP(file.source["trusted_hops"], keyfunc.IPOptions{TrustedHops: file.IP.TrustedHops, TrustedProxies: file.IP.TrustedProxies})
+	if file.IP.TrustedHops > 0 && len(file.IP.TrustedProxies) > 0 {
+		r.report(file.source["trusted_hops"], "set trusted_proxies or trusted_hops, not both")
 	}
 	// Any error from these two has been reported above.
 	file.byIP, _ = keyfunc.NewIP(file.IP)
@@ -95,6 +89,14 @@ func (r *reader) file(text []byte) *File {
 		file.isExempt, _ = keyfunc.FromNetworks(file.IP, file.Exempt...)
 	}
 	return file
+}
+
+func (r *reader) ipHeader(n *node) string {
+	header, _ := r.text(n)
+	if _, err := keyfunc.NewIP(keyfunc.IPOptions{Header: header}); err != nil {
+		r.relay(n, err)
+	}
+	return header
 }
 
 func (r *reader) networks(n *node) (networks []string) {

@@ -3,9 +3,11 @@ package policyfile
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/gate"
 	"github.com/weir/weir/internal/testkit/assert"
 	"github.com/weir/weir/keyfunc"
@@ -40,6 +42,48 @@ func TestWarnings(t *testing.T) {
 		if got := file.Warnings(); len(got) != min(len(wanted), 1) || !strings.Contains(fmt.Sprint(got), wanted) {
 			t.Errorf("%s\ngave %v, wanted %q", text, got, wanted)
 		}
+	}
+}
+
+func TestAdviceOnPlansNamesThePlanAndIsNotRepeated(t *testing.T) {
+	file, err := Parse([]byte(`rules:
+- name: api
+  key: ip
+  plans: {free: {type: in_flight, max: 5}, paid: {type: in_flight, max: 9}}
+  costs:
+    /a: 1
+    PSOT /b: 6`))
+	assert.OK(t, err)
+	warnings := file.Warnings()
+	assert.Equal(t, fmt.Sprint("the number of ", warnings), len(warnings), 2)
+	assert.Contains(t, warnings[0].String(), "line 7: rules[0].costs.PSOT /b: ", "did you mean POST?")
+	assert.Contains(t, warnings[1].String(), "line 7: rules[0].costs.PSOT /b: on the plan free, ", "costs 6 where the limit allows 5")
+}
+
+func TestEveryFieldOfEveryLimitTypeCanBeRead(t *testing.T) {
+	for name, limit := range core.LimitTypes() {
+		for field := range reflect.TypeOf(limit).Fields() {
+			if field.IsExported() {
+				_, err := Parse(fmt.Appendf(nil, "rules: [{name: a, key: ip, limit: {type: %s, %s: }}]", name, snakeCase(field.Name)))
+				assert.Error(t, err, core.ErrInvalid, "limit."+snakeCase(field.Name)+": it has no value")
+			}
+		}
+	}
+}
+
+func TestEachMistakeInALimitIsReportedOnce(t *testing.T) {
+	for limit, wanted := range map[string][]string{
+		"lockout":                                    {`"max" is missing`, `"per" is missing`, `"lock_for" is missing`},
+		"token_bucket, burst: -4":                    {`"rate" is missing`, `"per" is missing`, "burst: it is -4"},
+		"token_bucket, rate: 99999999, per: 1":       {"per: 1 has no unit"},
+		"token_bucket, rate: 99999999, per: 1s":      {"rate: it is 99999999 per 1s"},
+		"quota, max: x, per: mnth, start_day: 3":     {`max: "x" is not a whole number`, `per: "mnth" is not known`},
+		"quota, max: 0, per: day, start_day: 3":      {"start_day: it is set, but", "max: it is 0"},
+		"in_flight, max: 99999999999999999999999999": {"must be from 1 to 1000000000000"},
+	} {
+		_, err := Parse([]byte("rules: [{name: a, key: ip, limit: {type: " + limit + "}}]"))
+		assert.Error(t, err, core.ErrInvalid, wanted...)
+		assert.Equal(t, "the number of problems in "+err.Error(), strings.Count(err.Error(), "\n"), len(wanted))
 	}
 }
 

@@ -2,13 +2,15 @@ package policyfile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/weir/weir/core"
+	"github.com/weir/weir/core/gate"
+	"github.com/weir/weir/keyfunc"
 )
 
 // Problem is an error or a warning. Its text is safe to print on a terminal.
@@ -73,17 +75,21 @@ func printable(text string) string {
 	}, text)
 }
 
-var (
-	goErrorHeading = regexp.MustCompile(`^(keyfunc: |.*?weir: invalid \w+ "(\\.|[^"\\])*": )(its |(Routes|Except) entry )?`)
-	goNames        = strings.NewReplacer(
-		"TrustedProxies", "trusted_proxies", "TrustedHops", "trusted_hops", `Header "`, `"`, "Name must", "it must",
-		"Costs entr", "entr", ", or use When or Cost", "", "core.Month", "per: month")
-)
-
-// relay reports an error of the Go API in the file's terms. Leaving validation to that
+// relay reports an error of the Go API at its place in the file. Leaving validation to that
 // API means that a file and a program accept the same rules.
-func (r *reader) relay(at *node, err error) { r.report(at, inFileTerms(err)) }
-
-func inFileTerms(err error) string {
-	return goNames.Replace(goErrorHeading.ReplaceAllString(err.Error(), ""))
+func (r *reader) relay(at *node, err error) {
+	message := err.Error()
+	if bad, ok := errors.AsType[*keyfunc.OptionError](err); ok {
+		message = bad.Problem
+	}
+	if bad, ok := errors.AsType[*gate.FieldError](err); ok { // A file can cause one only by a route.
+		message = fmt.Sprintf("%q: %s", bad.Entry, bad.Problem)
+	}
+	if bad, ok := errors.AsType[*core.FieldError](err); ok {
+		message = snakeCase(bad.Field) + " " + bad.Problem
+		if fold(at.name) == fold(bad.Field) {
+			message = "it " + bad.Problem
+		}
+	}
+	r.report(at, message)
 }

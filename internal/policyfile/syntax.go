@@ -24,7 +24,7 @@ var (
 
 // document returns the file's one YAML document, or nil after reporting why there is none.
 func (r *reader) document(raw []byte) ast.Node {
-	if len(raw) > MaxSize {
+	if len(raw) > maxSize {
 		r.report(wholeFile, "the file is larger than 1 MiB; check that it is the policy, or shorten it")
 		return nil
 	}

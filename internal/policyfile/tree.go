@@ -40,7 +40,7 @@ func (r *reader) tree(text []byte) *node {
 	if body == nil {
 		return nil
 	}
-	e := expander{reader: r, anchors: map[string]*node{}, budget: MaxSize}
+	e := expander{reader: r, anchors: map[string]*node{}, budget: maxSize}
 	root := e.expand(body)
 	if len(r.problems) > 0 {
 		return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +18,13 @@ var wordSeparators = strings.NewReplacer("_", "", "-", "", " ", "")
 
 // fold makes "lock_for", "LockFor" and "lock-for" one word.
 func fold(word string) string { return wordSeparators.Replace(strings.ToLower(word)) }
+
+var wordStart = regexp.MustCompile(`([a-z\d])([A-Z])`)
+
+// snakeCase turns a field's name in Go, such as "LockFor", into that in a file.
+func snakeCase(name string) string {
+	return strings.ToLower(wordStart.ReplaceAllString(name, "${1}_$2"))
+}
 
 // lookUp finds one of the format's own words in any spelling, and returns its usual one.
 func lookUp[T any](words map[string]T, typed string) (word string, found bool) {
@@ -56,10 +64,14 @@ func (r *reader) fields(n *node, required []string, readers fieldReaders) map[st
 	}
 	for _, name := range required {
 		if found[name] == nil {
-			r.report(n, fmt.Sprintf("the field %q is missing; add it", name))
+			r.reportMissing(n, name)
 		}
 	}
 	return found
+}
+
+func (r *reader) reportMissing(n *node, field string) {
+	r.report(n, fmt.Sprintf("the field %q is missing; add it", field))
 }
 
 // entries returns the values of a mapping whose names are the author's own. Two names
@@ -113,7 +125,7 @@ func (r *reader) integer(n *node, least, most int64) int64 {
 	switch {
 	case errors.Is(err, strconv.ErrSyntax):
 		r.report(n, fmt.Sprintf("%.40q is not a whole number; write only digits, such as 1000", text))
-	case err != nil || number < least || number > most:
+	case number < least || number > most: // ParseInt gives its own bound for a number beyond it.
 		r.report(n, fmt.Sprintf("it is %.40s, and must be from %d to %d", text, least, most))
 	default:
 		return number
@@ -121,24 +133,23 @@ func (r *reader) integer(n *node, least, most int64) int64 {
 	return least
 }
 
-// duration returns a second for a wrong value, for the same reason.
 func (r *reader) duration(n *node) time.Duration {
 	text, ok := r.text(n)
 	if !ok {
-		return time.Second
+		return 0
 	}
 	length, err := duration.Parse(text)
 	switch {
 	case strings.Trim(text, "0123456789.") == "" && err != nil:
 		r.report(n, fmt.Sprintf("%.40s has no unit; write %.40[1]ss for seconds, or use ms, m, h or d", text))
 	case err != nil:
-		r.relay(n, err)
+		r.report(n, err.Error())
 	case length < time.Millisecond || length > 366*24*time.Hour:
 		r.report(n, fmt.Sprintf("it is %.40s, and must be from 1ms to 366d", text))
 	default:
 		return length
 	}
-	return time.Second
+	return 0
 }
 
 var booleans = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}

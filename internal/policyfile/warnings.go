@@ -2,13 +2,12 @@ package policyfile
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/core"
+	"github.com/weir/weir/core/gate"
 )
 
 // Warnings returns what is valid in the file, but probably not what its author meant.
@@ -16,9 +15,8 @@ func (f *File) Warnings() []Problem {
 	var r reader
 	for i := range f.Rules {
 		rule := &f.Rules[i]
-		r.warnOfReach(rule)
+		r.relayAdvice(rule)
 		r.warnOfKey(rule)
-		r.warnOfCosts(rule)
 	}
 	if f.IP.Header != "" && f.IP.TrustedHops == 0 && len(f.IP.TrustedProxies) == 0 {
 		r.report(f.source["ip_header"], "the header is never believed; add trusted_proxies or trusted_hops")
@@ -52,20 +50,30 @@ func (r *reader) warnOfKey(rule *Rule) {
 	}
 }
 
-func (r *reader) warnOfCosts(rule *Rule) {
-	if rule.Costs == nil {
-		return
+// relayAdvice reports the gate's advice on a rule, and what each of its plans adds to that.
+func (r *reader) relayAdvice(rule *Rule) {
+	general := rule.Advice()
+	for _, advice := range general {
+		r.report(rule.placeOf(advice), advice.Problem)
 	}
-	limits := rule.Plans
-	if limits == nil {
-		limits = map[string]core.Limit{"": rule.Limit}
-	}
-	for _, entry := range rule.source["costs"].children {
-		for _, plan := range slices.Sorted(maps.Keys(limits)) {
-			check := core.Check{Name: rule.Name, Key: "sample", Limit: limits[plan], Cost: rule.Costs[entry.name]}
-			if errors.Is(check.Validate(), core.ErrCostTooHigh) {
-				r.report(entry, fmt.Sprintf("the route costs more than the %s limit ever allows, so it is always refused; lower the cost, or raise max or burst", cmp.Or(plan, "rule's")))
+	for _, plan := range slices.Sorted(maps.Keys(rule.Plans)) {
+		onPlan := rule.Rule
+		onPlan.Limit = rule.Plans[plan]
+		for _, advice := range onPlan.Advice() {
+			if !slices.Contains(general, advice) {
+				r.report(rule.placeOf(advice), fmt.Sprintf("on the plan %s, %s", plan, advice.Problem))
 			}
 		}
 	}
+}
+
+// placeOf returns the entry that some advice is about, or else its field.
+func (rule *Rule) placeOf(advice gate.FieldError) *node {
+	field := rule.source[snakeCase(advice.Field)]
+	for _, entry := range field.children {
+		if cmp.Or(entry.name, entry.text) == advice.Entry {
+			return entry
+		}
+	}
+	return field
 }

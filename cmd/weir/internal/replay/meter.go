@@ -19,7 +19,7 @@ type meter struct {
 	uncapped *gate.Gate
 	clients  clients
 
-	requests, denied, withoutKey int64
+	requests, denied, withoutKey, unchecked int64
 
 	// These are of the request under way. key is empty if the rule does not apply to it.
 	key   string
@@ -74,8 +74,11 @@ func (m *meter) record(v *gate.Verdict) {
 	client.Requests++
 	client.PeakUsage = max(client.PeakUsage, m.usage)
 	// A cost above a rule's capacity ends the call with that rule's name, and no results.
-	if result, ok := v.Decision.Get(m.rule.Name); ok && !result.Allowed || !ok && v.Denied() && v.Decision.Name == m.rule.Name {
+	switch result, ok := v.Decision.Get(m.rule.Name); {
+	case ok && !result.Allowed, !ok && v.Denied() && v.Decision.Name == m.rule.Name:
 		m.denied++
 		client.Denied++
+	case !ok && !v.Denied():
+		m.unchecked++
 	}
 }

@@ -61,3 +61,21 @@ func TestAnIPHeaderThatTheLogLacks(t *testing.T) {
 	assert.OK(t, err)
 	assert.Contains(t, fmt.Sprint(report.Warnings), "no line holds the ip_header")
 }
+
+func TestAdviceIsGivenOnceInThePolicysTerms(t *testing.T) {
+	policy := parsed(t, "exempt: [192.0.2.0/24]\nrules: [{name: api, key: ip, except: GETT /a, limit: {type: unlimited}}]")
+	report, err := Run(t.Context(), policy, "", logOf(strings.ReplaceAll(hits("10.0.0.1", 2), "\n", ` "-" "-" "192.0.2.1"`+"\n")))
+	assert.OK(t, err)
+	assert.Equal(t, fmt.Sprint("the number of ", report.Warnings), len(report.Warnings), 2)
+	assert.Contains(t, fmt.Sprint(report.Warnings), "list it in trusted_proxies", "rule api: a route has an unknown method")
+}
+
+func TestARequestWithTooManyRulesIsReported(t *testing.T) {
+	policy := "rules:\n"
+	for i := range 33 {
+		policy += fmt.Sprintf("- {name: r%d, key: ip, routes: /, shadow: %t, limit: {type: unlimited}}\n", i, i == 7)
+	}
+	report, err := Run(t.Context(), parsed(t, policy), "", logOf(hits("::1", 2)))
+	assert.OK(t, err)
+	assert.Equal(t, "warnings", fmt.Sprint(report.Warnings), "[rule r7: it could not be checked for the requests to which too many rules apply (2)]")
+}

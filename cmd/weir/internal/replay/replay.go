@@ -51,7 +51,8 @@ type replay struct {
 	rules    []logRule
 	meters   []*meter
 	response http.Header
-	advice   advice
+	// keyAdvice is what the key functions have found wrong with their options.
+	keyAdvice []keyfunc.OptionError
 
 	first, now       time.Time
 	requests, denied int64
@@ -85,7 +86,7 @@ func newReplay(rules []logRule, b bounds) (*replay, error) {
 // only InFlight would start a goroutine.
 func (r *replay) newGate(rules ...gate.Rule) (*gate.Gate, error) {
 	limiter, err := core.NewLocal(core.Options{
-		Now: func() time.Time { return r.now }, MaxLocalKeys: r.bounds.counters, Logger: slog.New(&r.advice),
+		Now: func() time.Time { return r.now }, MaxLocalKeys: r.bounds.counters, Logger: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
 		return nil, err
@@ -129,6 +130,7 @@ func (r *replay) admit(req keyfunc.Request, status int) gate.Verdict {
 	if r.unseenIPHeader != "" && req.HTTP.Header[r.unseenIPHeader] != nil {
 		r.unseenIPHeader = ""
 	}
+	req.CollectAdvice(&r.keyAdvice)
 	for _, m := range r.meters {
 		m.measure(req, status, r.response)
 	}

@@ -63,8 +63,13 @@ func (r *replay) report(skipped accesslog.Skipped) *Report {
 	report := &Report{
 		Requests: r.requests, Denied: r.denied, From: r.first, To: r.now, Timeline: r.timeline,
 		Skipped: skipped.Count, SkippedLines: append([]accesslog.SkippedLine{}, skipped.First...),
-		Rules: []RuleReport{}, NotReplayed: []NotReplayed{},
-		Warnings: append([]string{}, r.advice.messages...),
+		Rules: []RuleReport{}, NotReplayed: []NotReplayed{}, Warnings: []string{},
+	}
+	for _, advice := range slices.Compact(r.keyAdvice) { // The policy's keys and its exemptions each give the same advice.
+		if advice.Field == "TrustedProxies" {
+			advice.Problem += "; list it in trusted_proxies"
+		}
+		report.warn("%s", advice.Problem)
 	}
 	for _, limiter := range r.limiters {
 		report.CountersForgotten += limiter.Stats().Forgotten
@@ -89,6 +94,9 @@ func (r *replay) report(skipped accesslog.Skipped) *Report {
 }
 
 func (r *replay) reportRule(report *Report, rule logRule, m *meter) {
+	for _, advice := range rule.Advice() {
+		report.warn("rule %s: %s", rule.Name, advice.Problem)
+	}
 	lacksUser := rule.ReadsUser && !r.sawUser
 	switch {
 	case m.requests == 0 && lacksUser:
@@ -104,6 +112,9 @@ func (r *replay) reportRule(report *Report, rule logRule, m *meter) {
 	}
 	if m.withoutKey > 0 {
 		report.warn("rule %s: it left out the requests whose line lacks its key (%d); production answers 400 to one that has none", rule.Name, m.withoutKey)
+	}
+	if m.unchecked > 0 {
+		report.warn("rule %s: it could not be checked for the requests to which too many rules apply (%d)", rule.Name, m.unchecked)
 	}
 	if m.clients.truncated {
 		report.warn("rule %s: it met more than %d clients, so its figures on clients cover only the busiest; this changes no verdict", rule.Name, r.bounds.clients)
