@@ -7,6 +7,7 @@ import (
 	"go/types"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -14,8 +15,9 @@ import (
 	"github.com/weir/weir/internal/testkit/assert"
 )
 
-// record has a line for each thing that a program can rely on. Lines are added,
-// and never changed or removed.
+// record has a line for each thing that the manual shows, or once showed. Lines are added,
+// and never changed or removed. Add by hand what the manual relies on without naming it in
+// code. Any other export may change or go.
 const record = "testdata/api.txt"
 
 // publicPackages loads what other modules can import.
@@ -123,8 +125,9 @@ func exported(pkg *types.Package) (objects []types.Object) {
 	return objects
 }
 
-func TestTheAPIMatchesItsRecord(t *testing.T) {
-	var current []string
+// api returns the lines of each exported name, such as "core/gate.Rule".
+func api(t *testing.T) map[string][]string {
+	byName := map[string][]string{}
 	for _, pkg := range publicPackages(t) {
 		limit := pkg.Scope().Lookup("Limit")
 		for _, object := range exported(pkg) {
@@ -132,26 +135,79 @@ func TestTheAPIMatchesItsRecord(t *testing.T) {
 			if _, isType := object.(*types.TypeName); isType && limit != nil && types.AssignableTo(object.Type(), limit.Type()) {
 				lines = append(lines, " is a Limit")
 			}
-			for _, line := range lines {
-				current = append(current, strings.TrimPrefix(pkg.Path(), module+"/")+"."+object.Name()+line+"\n")
+			byName[strings.TrimPrefix(pkg.Path(), module+"/")+"."+object.Name()] = lines
+		}
+	}
+	return byName
+}
+
+var (
+	markdownCode  = regexp.MustCompile("(?s)```.*?```|`[^`]+`")
+	exportedWord  = regexp.MustCompile(`\b[A-Z]\w*`)
+	qualifiedName = regexp.MustCompile(`[\w/]+\.[A-Z]\w*`)
+	memberLine    = regexp.MustCompile(`^\.(\w+)`)
+)
+
+// manualWords returns the capitalised words in the manual's Go snippets and inline code.
+func manualWords(t *testing.T) map[string]bool {
+	words := map[string]bool{}
+	for _, page := range append(files("docs/*.md"), root+"/README.md") {
+		for _, code := range markdownCode.FindAllString(read(t, page), -1) {
+			if strings.HasPrefix(code, "```go") || !strings.HasPrefix(code, "```") {
+				for _, word := range exportedWord.FindAllString(code, -1) {
+					words[word] = true
+				}
 			}
 		}
 	}
-	recorded := slices.Collect(strings.Lines(read(t, record)))
+	return words
+}
+
+// shown returns the lines of the names that the manual has, and of the types that those lead
+// to. Of a type's fields and methods it keeps those that the manual has too.
+func shown(api map[string][]string, words map[string]bool) (lines []string) {
+	seen := map[string]bool{}
+	var add func(name string)
+	add = func(name string) {
+		if seen[name] {
+			return
+		}
+		seen[name] = true
+		for _, line := range api[name] {
+			if member := memberLine.FindStringSubmatch(line); member != nil && !words[member[1]] {
+				continue
+			}
+			lines = append(lines, name+line)
+			for _, used := range qualifiedName.FindAllString(line, -1) {
+				add(used)
+			}
+		}
+	}
+	for name := range api {
+		if _, word, _ := strings.Cut(name, "."); words[word] {
+			add(name)
+		}
+	}
+	return lines
+}
+
+func TestWhatTheManualShowsMatchesItsRecord(t *testing.T) {
+	current, recorded := api(t), strings.Split(strings.TrimSpace(read(t, record)), "\n")
 	for _, line := range recorded {
-		if !slices.Contains(current, line) {
+		name := qualifiedName.FindString(line)
+		if !slices.Contains(current[name], strings.TrimPrefix(line, name)) {
 			t.Errorf("released programs would break, as this is gone or changed: %s", line)
 		}
 	}
+	added := slices.DeleteFunc(shown(current, manualWords(t)), func(line string) bool { return slices.Contains(recorded, line) })
 	if *update && !t.Failed() {
-		slices.Sort(current)
-		assert.OK(t, os.WriteFile(record, []byte(strings.Join(current, "")), 0o644))
+		recorded = append(recorded, added...)
+		slices.Sort(recorded)
+		assert.OK(t, os.WriteFile(record, []byte(strings.Join(recorded, "\n")+"\n"), 0o644))
 		return
 	}
-	for _, line := range current {
-		if !slices.Contains(recorded, line) {
-			t.Errorf("this is new; if it is meant to last, run go test ./internal/promises -update: %s", line)
-		}
+	for _, line := range added {
+		t.Errorf("the manual shows this, so it must last; run go test ./internal/promises -update: %s", line)
 	}
 }
 

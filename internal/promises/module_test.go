@@ -13,7 +13,7 @@ const (
 	root   = "../.."
 )
 
-var update = flag.Bool("update", false, "add new exported names to the API's record, and redraw the manual's figure")
+var update = flag.Bool("update", false, "add the manual's new names to the API's record, and redraw the manual's figure")
 
 // goTool runs the go command at the module's root, and returns its output.
 func goTool(t *testing.T, args ...string) string {
