@@ -133,6 +133,7 @@ func (g *Gate) Admit(req keyfunc.Request, header http.Header) Verdict {
 		return v
 	}
 	v.Decided = true
+	v.Decision.Exempt(inForce.names)
 	g.warnOfRepeats(&v.Decision, v.outer)
 	g.headers.set(header, &v.Decision, checks, asked)
 	if !v.Decision.Allowed {

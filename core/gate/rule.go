@@ -43,7 +43,8 @@ type Rule struct {
 	// ResetOn is like RefundOn, but forgets the key's whole count. Use it only with a
 	// key that names the account: with an IP as the key, logging in to any account
 	// would clear the count. A request whose path or method is not spelled as in Routes
-	// may have reached a different handler, so it gets only a refund.
+	// may have reached a different handler, so it gets only a refund. So does any request
+	// while Redis is away.
 	ResetOn func(status int) bool
 	// Shadow counts and reports the rule, but never lets it refuse a request.
 	Shadow bool

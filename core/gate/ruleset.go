@@ -53,6 +53,7 @@ func (s *RuleSet) Rules() []Rule {
 // requests read them without a lock.
 type edition struct {
 	rules  []rule
+	names  []string
 	routed bool // whether any rule has Routes, Except or Costs
 	advice sync.Once
 }
@@ -75,7 +76,7 @@ func newEdition(rules []Rule) (*edition, error) {
 		if !routed && r.When == nil && r.Cost == nil {
 			always++
 		}
-		e.rules, e.routed = append(e.rules, compiled), e.routed || routed
+		e.rules, e.names, e.routed = append(e.rules, compiled), append(e.names, r.Name), e.routed || routed
 	}
 	if always > counter.MaxItems {
 		return nil, badOption("Rules", fmt.Sprintf("%d Rules apply to every request, and the most is %d", always, counter.MaxItems))

@@ -83,11 +83,21 @@ func (v *Verdict) Finish(status int) {
 			resets = append(resets, w.check)
 		}
 	}
-	if len(refunds) > 0 {
-		g.logUnexpected(ctx, g.limiter.Refund(ctx, v.Decision, refunds...))
+	v.refund(refunds)
+	if len(resets) == 0 {
+		return
 	}
-	if len(resets) > 0 {
-		_, err := g.limiter.Reset(context.WithoutCancel(ctx), resets...)
+	if _, err := g.limiter.Reset(context.WithoutCancel(ctx), resets...); err != nil {
 		g.logUnexpected(ctx, err)
+		// The count stays, but this request must not add to it, or right logins would lock an account.
+		for _, check := range resets {
+			v.refund([]string{check.Name})
+		}
+	}
+}
+
+func (v *Verdict) refund(names []string) {
+	if ctx := v.request.Context(); len(names) > 0 {
+		v.gate.logUnexpected(ctx, v.gate.limiter.Refund(ctx, v.Decision, names...))
 	}
 }
