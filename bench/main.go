@@ -22,7 +22,7 @@ var (
 	span    = flag.Duration("time", 400*time.Millisecond, "length of one turn")
 	only    = flag.String("only", "", "run only the tables whose title matches this regular expression")
 	types   = flag.String("types", "", "measure only those of weir's limit types that match this regular expression")
-	against = flag.String("against", "0097a3e", "the earlier `commit` that the working tree is set against")
+	against = flag.String("against", "1953f56", "the earlier `commit` that the working tree is set against")
 	chart   = flag.String("chart", "", "draw the figures for 10,000 keys in this SVG `file`")
 	profile = flag.String("cpuprofile", "", "leave out the peers, and write a CPU profile to this `file`")
 )

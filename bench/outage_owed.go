@@ -27,7 +27,7 @@ func manyClientsInAnOutage(b *bench) {
 	b.must(t.ping())
 	t.server.Freeze()
 
-	fmt.Print("Target: at most MaxLocalKeys (100,000) counters are owed, and the heap grows by at most a quarter after 200,000 clients.\n\n")
+	fmt.Print("Target: at most MaxLocalKeys (100,000) counters are owed, in at most 60 MB, and the heap grows by at most a quarter after 200,000 clients.\n\n")
 	fmt.Println("| clients in the outage | heap MB | counters owed | units dropped | target |\n|--:|--:|--:|--:|---|")
 	empty, client, full := liveHeap(), 0, 0.0
 	for _, clients := range []int{2 * defaultMaxLocalKeys, 500_000, 1_000_000} {
@@ -42,7 +42,7 @@ func manyClientsInAnOutage(b *bench) {
 			full = heap
 		}
 		fmt.Printf("| %s | %s | %s | %s | %s |\n", short(float64(clients)), short(heap/1e6), short(float64(stats.Owed)),
-			short(float64(stats.Dropped)), b.verdict(stats.Owed <= defaultMaxLocalKeys && heap <= 1.25*full))
+			short(float64(stats.Dropped)), b.verdict(stats.Owed <= defaultMaxLocalKeys && heap <= 1.25*full && heap <= 60e6))
 	}
 
 	owed := t.limiter.Stats().Owed

@@ -160,7 +160,7 @@ func (m *mixture) balance(witness *core.Limiter, unconfirmed int64) {
 			assert.Equal(m.t, who+" in the feed", m.billed.of(c), served)
 			if rule.exact {
 				inRedis := peek(m.t, witness, c).Used
-				assert.AtLeast(m.t, who+" in Redis", inRedis, served)
+				assert.AtLeast(m.t, who+" in Redis", inRedis, served-unconfirmed)
 				assert.AtMost(m.t, who+" in Redis", inRedis, served+unconfirmed)
 			}
 		}

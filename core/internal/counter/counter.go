@@ -4,6 +4,7 @@ package counter
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"hash/maphash"
 )
@@ -78,8 +79,8 @@ func DigestOf(key string) Digest {
 type ID struct {
 	Client Digest
 	// hash covers the client and the rule. Clients do not choose a check's name, type or
-	// period, so its 64 bits are enough to tell those apart.
-	hash uint64
+	// period, so its 64 bits are enough to tell those apart. As bytes it needs no padding.
+	hash [8]byte
 }
 
 var seed = maphash.MakeSeed()
@@ -88,11 +89,14 @@ var seed = maphash.MakeSeed()
 func Identify(client Digest, name string, shape Shape) ID {
 	typeAndPeriod := uint64(shape.Per)<<8 | uint64(shape.Code)
 	// The odd factor keeps a name from cancelling a client that has the same bytes.
-	return ID{client, maphash.Bytes(seed, client[:]) ^ (maphash.String(seed, name)+typeAndPeriod)*0x9e3779b97f4a7c15}
+	hash := maphash.Bytes(seed, client[:]) ^ (maphash.String(seed, name)+typeAndPeriod)*0x9e3779b97f4a7c15
+	id := ID{Client: client}
+	binary.NativeEndian.PutUint64(id.hash[:], hash)
+	return id
 }
 
 // Hash spreads IDs evenly. It is seeded at start-up, so clients cannot aim at a value.
-func (id ID) Hash() uint64 { return id.hash }
+func (id ID) Hash() uint64 { return binary.NativeEndian.Uint64(id.hash[:]) }
 
 // The errors of an outcome, besides its context's and Redis's own.
 var (

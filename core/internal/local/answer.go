@@ -20,16 +20,14 @@ func (a *answer) deniesAt(now time.Duration) bool {
 	return a.Wait > 0 && (now-a.asked).Microseconds() < a.Wait
 }
 
+// age is in microseconds.
+func (a *answer) age(now time.Duration) int64 { return max(now-a.answered, 0).Microseconds() }
+
 // repeat writes the answer to an outcome, with its waits counted from now.
 func (a *answer) repeat(o *counter.Outcome, now time.Duration) {
-	age := max(now-a.answered, 0).Microseconds()
+	age := a.age(now)
 	o.Standing, o.Denied = a.Standing, a.Wait > 0
-	o.Reset, o.Refill, o.Wait = max(a.Reset-age, 0), max(a.Refill-age, 0), max(a.Wait-age, 0)
-}
-
-// redisTime returns Redis's clock at a time on the store's.
-func (a *answer) redisTime(now time.Duration) int64 {
-	return a.At + max(now-a.answered, 0).Microseconds()
+	o.At, o.Reset, o.Refill, o.Wait = a.At+age, max(a.Reset-age, 0), max(a.Refill-age, 0), max(a.Wait-age, 0)
 }
 
 // isNewerThan reports whether the answer is later than one that has just come. Callers

@@ -46,30 +46,28 @@ func (e *entry) useCredit(now time.Duration) *credit {
 func (s *Store) spendCredit(items []counter.Item, outcomes []counter.Outcome) {
 	for i := range items {
 		if it, o := &items[i], &outcomes[i]; it.Prefetch > 0 && s.Redis != nil && o.Open() {
-			now := s.elapsed()
-			s.table.visit(it.ID, func(e *entry) {
-				if e.credit != nil {
-					s.spend(e, it, o, now)
-				}
-			})
+			sh, now := s.table.shard(it.ID), s.elapsed()
+			sh.lockHot()
+			if e := sh.find(it.ID); e != nil && e.credit != nil {
+				s.spend(e, it, o, now)
+			}
+			sh.Unlock()
 		}
 	}
 }
 
 func (s *Store) spend(e *entry, it *counter.Item, o *counter.Outcome, now time.Duration) {
-	c, redisTime := e.credit, e.last.redisTime(now)
+	c := e.credit
 	c.demand.add(it.Cost, now)
-	if c.ends <= now {
-		s.endCredit(e, redisTime)
+	if c.Units > 0 && c.ends <= now {
+		s.endCredit(e, s.now())
 	}
-	state := &e.shard.scratch
-	*state = counter.State{Record: e.last.Record}
 	// A debt, or a lower capacity, overtakes credit that was bought before it.
 	if it.Cost <= c.Units && e.last.Used-c.Units+it.Cost <= it.Max {
 		c.Units -= it.Cost
-		// The figures are as Redis last gave them, aged to now, less the credit that is left.
-		*o = counter.Look(it, state, 0, redisTime)
-		o.Used, o.Denied, o.Wait = min(max(o.Used-c.Units, it.Cost), it.Max), false, 0
+		// The figures are as Redis last gave them, less the credit that is left.
+		e.last.repeat(o, now)
+		o.Used, o.Max, o.Denied, o.Wait = max(o.Used-c.Units, it.Cost), it.Max, false, 0
 		o.Units, o.Stamp, o.Source = it.Cost, c.Stamp, counter.Credit
 	}
 
@@ -80,7 +78,8 @@ func (s *Store) spend(e *entry, it *counter.Item, o *counter.Outcome, now time.D
 		return
 	}
 	// It never holds more than a part of what remains, so that near the limit every process can still get some.
-	remaining := it.Max - it.Limit.Read(state, redisTime).Used
+	e.shard.scratch = counter.State{Record: e.last.Record}
+	remaining := it.Max - it.Limit.Read(&e.shard.scratch, e.last.At+e.last.age(now)).Used
 	units := min(aim, remaining/max(8, 2*s.Instances)) - c.Units
 	// Credit for a single call would save no round trip.
 	if units > it.Cost && s.accounts.Load() < maxAccountsForCredit && !s.writer.closing.Load() {

@@ -29,6 +29,9 @@ func (s *Store) follow(op counter.Op, it *counter.Item, wanted counter.Charge, o
 	a := s.open(r.entry, it)
 	wanted.Place, a.charges = counter.Sent, append(a.charges, r.charge)
 	s.resolve(&r, &counter.Outcome{Late: o.Late, MayHaveRun: o.MayHaveRun}, now)
+	if wanted.Place == counter.Sent && a.tally(&wanted, wanted.Units) != 0 {
+		s.makeRoomToOwe(r.entry, now)
+	}
 	s.closeIfSettled(r.entry, now)
 	return holderOf(r.charge)
 }

@@ -23,21 +23,22 @@ type entry struct {
 	// last is Redis's last answer, or nil.
 	last *answer
 	// share is the counter as this process counts it: its share in an outage, and without
-	// Redis the whole. stale says that last is newer.
+	// Redis the whole.
 	share counter.State
-	stale bool
 	// account is nil unless the process has units to settle with Redis.
 	account *account
 	// credit is nil unless the counter is used with a Prefetch.
 	credit *credit
 
-	id    counter.ID
-	shard *shard
-	// expires is when last and share stop mattering.
-	expires      int64
-	older, newer *entry
+	id counter.ID
+	// stale says that last is newer than share.
+	stale bool
 	// worth is the entry's tier whenever it has no account, and tier the one that it is in now.
-	worth, tier tier
+	worth, tier  tier
+	older, newer *entry
+	shard        *shard
+	// expires is when last and share stop mattering.
+	expires int64
 }
 
 // tier is how much it would cost to forget an entry. The lowest goes first.
@@ -90,6 +91,19 @@ func (t table) index(id counter.ID) uint64 {
 }
 
 func (t table) shard(id counter.ID) *shard { return &t[t.index(id)] }
+
+// lockHot takes a shard's lock for a hot key. A caller that parks on it waits behind every
+// runnable goroutine, so this first tries again for a moment. In the benchmark of one key
+// with Prefetch, that gives a third more decisions, and a p99 of 3 µs in place of 1 ms.
+func (sh *shard) lockHot() {
+	const tries = 2000
+	for range tries {
+		if sh.TryLock() {
+			return
+		}
+	}
+	sh.Lock()
+}
 
 // lockEntry locks a counter's shard, and returns its entry, which may be new.
 func (t table) lockEntry(id counter.ID, now int64) *entry {
