@@ -29,23 +29,23 @@ func Template(r *http.Request) string {
 	if !ok {
 		return ""
 	}
-	// The context does not say which middleware has run, so the rehearsal starts from the top.
-	root, trial := routerOf(mux), newRehearsal(r, live)
-	found := trial.route(root)
-	if !trial.agreesWith(live) {
+	// The context does not say which middleware has run, so the dry run starts from the top.
+	root, run := routerOf(mux), newDryRun(r, live)
+	found := run.route(root)
+	if !run.agreesWith(live) {
 		// Middleware that we do not know has changed the path, or chi is inside a hidden router.
-		trial = newRehearsal(r, live)
-		found = trial.resume(root, live)
+		run = newDryRun(r, live)
+		found = run.resume(root, live)
 	}
 	if !found {
 		return ""
 	}
-	for _, name := range trial.state.URLParams.Keys {
-		if value := trial.state.URLParam(name); value != r.PathValue(name) {
+	for _, name := range run.state.URLParams.Keys {
+		if value := run.state.URLParam(name); value != r.PathValue(name) {
 			r.SetPathValue(name, value)
 		}
 	}
-	return join(trial.state.RoutePatterns)
+	return join(run.state.RoutePatterns)
 }
 
 // join makes one template of the patterns of nested routers.

@@ -11,7 +11,7 @@ import (
 	"github.com/go-chi/chi/v5"
 )
 
-// router is what a rehearsal needs to know of one chi router.
+// router is what a dry run needs to know of one chi router.
 type router struct {
 	routes chi.Routes
 	// rewriters are the router's path middleware in order, each around a handler that does nothing.
