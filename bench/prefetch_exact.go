@@ -64,7 +64,7 @@ func (b *bench) contest(fault func(kill func())) (admitted []int) {
 		defer func() { _ = rdb.Close() }()
 		limiter, err := core.New(rdb, core.Options{OnOutage: core.FailClosed, Instances: contestants, Logger: slog.New(slog.DiscardHandler)})
 		b.must(err)
-		defer func() { b.must(limiter.Close()) }()
+		defer func() { _ = limiter.Close() }() // The one that is cut off cannot give its credit back.
 		alive, end := context.WithCancel(all)
 		kill = func() {
 			_ = rdb.Close()

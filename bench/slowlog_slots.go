@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/weir/weir/core"
@@ -32,7 +33,8 @@ var slotJobs = []heavyJob{
 			return err
 		})
 	}),
-	slotJob("renewals of the rest", renewedLease, func(t *trial, check core.Check, _ []core.Decision) error {
+	slotJob("renewals of the rest", renewedLease, func(t *trial, check core.Check, held []core.Decision) error {
+		defer runtime.KeepAlive(held) // The slots of a dropped Decision are not renewed.
 		// After a whole lease, only slots that were renewed are still held.
 		time.Sleep(renewedLease)
 		return t.expectRemaining(check, allSlots-liveSlots)

@@ -82,7 +82,7 @@ func main() {
 }
 
 // run serves until ctx ends.
-func run(ctx context.Context, c config, out io.Writer) error {
+func run(ctx context.Context, c config, out io.Writer) (err error) {
 	mount := frameworks[strings.NewReplacer(" ", "", "/", "").Replace(strings.ToLower(c.framework))]
 	if mount == nil {
 		return errors.New("-framework must be nethttp, gin, echo or echo5")
@@ -121,7 +121,7 @@ func run(ctx context.Context, c config, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = a.limiter.Close() }()
+	defer func() { err = errors.Join(err, a.limiter.Close()) }() // Close fails if units could not be written back.
 	if err := a.limiter.Ping(ctx); err != nil {
 		_, _ = fmt.Fprintf(out, "Counting in this process until Redis answers (%v).\n", err)
 	}

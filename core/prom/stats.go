@@ -24,7 +24,7 @@ type statsCollector struct {
 func newStatsCollector(labels prometheus.Labels) *statsCollector {
 	describe := func(name, help string) *prometheus.Desc { return prometheus.NewDesc(name, help, nil, labels) }
 	return &statsCollector{
-		owed:        describe("weir_owed_units", "Units waiting to be written back to Redis."),
+		owed:        describe("weir_owed_units", "Units waiting to be written back to Redis, or for a late reply."),
 		writtenBack: describe("weir_written_back_units_total", "Units written back to Redis after an outage."),
 		dropped:     describe("weir_dropped_units_total", "Owed units given up at MaxLocalKeys or at Close."),
 		unconfirmed: describe("weir_unconfirmed_units_total", "Units sent to Redis and never answered."),
