@@ -20,11 +20,11 @@ func (l *Limiter) Allow(ctx context.Context, checks ...Check) (d Decision, err e
 	c := newCall()
 	defer c.done()
 	if l.opts.Observe == nil {
-		err = l.decide(ctx, counter.OpAllow, checks, c, &d)
+		err = l.allowOrPeek(ctx, counter.OpAllow, checks, c, &d)
 		return d, err
 	}
 	start := time.Now()
-	err = l.decide(ctx, counter.OpAllow, checks, c, &d)
+	err = l.allowOrPeek(ctx, counter.OpAllow, checks, c, &d)
 	event := eventOf(checks, c, err)
 	event.Decision, event.Elapsed = d, time.Since(start)
 	l.opts.Observe(ctx, event)
@@ -54,7 +54,7 @@ func eventOf(checks []Check, c *call, err error) Event {
 func (l *Limiter) Peek(ctx context.Context, checks ...Check) (d Decision, err error) {
 	c := newCall()
 	defer c.done()
-	err = l.decide(ctx, counter.OpPeek, checks, c, &d)
+	err = l.allowOrPeek(ctx, counter.OpPeek, checks, c, &d)
 	return d, err
 }
 
@@ -75,8 +75,8 @@ func (c *call) done() {
 	calls.Put(c)
 }
 
-// decide validates checks, asks about them, and reports on them in d.
-func (l *Limiter) decide(ctx context.Context, op counter.Op, checks []Check, c *call, d *Decision) (err error) {
+// allowOrPeek validates checks, asks about them, and reports on them in d.
+func (l *Limiter) allowOrPeek(ctx context.Context, op counter.Op, checks []Check, c *call, d *Decision) (err error) {
 	if c.items, err = l.items(c.items, checks); err != nil {
 		return err
 	}

@@ -111,7 +111,7 @@ var billingScenarios = map[string]func(*testing.T, *rig, *feed){
 		assert.Equal(t, "charged to it", fmt.Sprint(charged.Allowed, charged.Results[0].Allowed), "true true")
 		refunded := r.try(shadow)
 		r.refund(refunded)
-		assert.Equal(t, "after a refund", r.settle(refunded, "rule", 5), withAllowed(refunded.Results[0]))
+		assert.Equal(t, "after a refund", fmt.Sprint(r.settle(refunded, "rule", 5).Allowed, r.used(shadow), f.of(shadow)), "true 501 501")
 		assert.Equal(t, "no decision", r.settle(core.Decision{}, "rule", 500), core.Result{Name: "rule", Allowed: true})
 
 		other := r.try(named("other", hourly))
@@ -137,11 +137,6 @@ var billingScenarios = map[string]func(*testing.T, *rig, *feed){
 		d := r.try(full, other)
 		assert.Equal(t, "spent, and billed", fmt.Sprint(d.Results[0].Spent, d.Results[1].Spent, f.of(full), f.of(other)), "0 0 1 0")
 	},
-}
-
-func withAllowed(r core.Result) core.Result {
-	r.Allowed, r.Spent = true, 0
-	return r
 }
 
 func TestBillingScenarios(t *testing.T) {

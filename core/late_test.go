@@ -71,6 +71,8 @@ func TestRightLoginsLockNoAccountWhileRepliesAreLate(t *testing.T) {
 			assert.Equal(t, "tries left in this process", allow(t, g.Limiter, c).Remaining, 4)
 			g.link.set(noMishap)
 			assert.Equal(t, "in Redis, and billed", fmt.Sprint(g.inRedis(c), f.of(c)), "0 1")
+			g.heal()
+			g.passes(3, c)
 		})
 	}
 }

@@ -25,6 +25,7 @@ const (
 	repliesLost
 	repliesLate // by half a Timeout of 100 ms
 	frozen      // Redis runs what it was sent 400 ms later.
+	dialHangs   // until just after the call's context ends
 )
 
 // link is a go-redis hook that brings a mishap about.
@@ -70,6 +71,10 @@ func (l *link) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Process
 			markWritten(cmds[0])
 			time.Sleep(400 * ms)
 			return next(context.WithoutCancel(ctx), cmds)
+		case dialHangs:
+			<-ctx.Done()
+			time.Sleep(5 * ms)
+			err = ctx.Err()
 		case refused:
 			err = &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
 		case repliesLost:

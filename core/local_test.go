@@ -72,20 +72,22 @@ func TestWaitTakesAFreedSlotSoon(t *testing.T) {
 }
 
 func TestASlotIsHeldUntilReleaseHoweverItsContextEnds(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		l, slot := newLocal(t, core.Options{}), check(core.InFlight{Max: 1})
+	holdsForAMinute := func(t *testing.T, l *core.Limiter, pass func(time.Duration)) {
+		slot := check(core.InFlight{Max: 1})
 		ctx, cancel := context.WithTimeout(t.Context(), 2*sec)
 		defer cancel()
 		d, err := l.Wait(ctx, slot)
 		assert.OK(t, err)
 		for range 60 {
 			runtime.GC()
-			time.Sleep(sec)
+			pass(sec)
 			assert.Equal(t, "free while it is held", peek(t, l, slot).Results[0].Remaining, 0)
 		}
 		assert.OK(t, l.Release(ctx, d))
 		assert.Equal(t, "free after Release", peek(t, l, slot).Results[0].Remaining, 1)
-	})
+	}
+	synctest.Test(t, func(t *testing.T) { holdsForAMinute(t, newLocal(t, core.Options{}), time.Sleep) })
+	onGatedRedis(t, core.Options{}, func(t *testing.T, g *gated) { holdsForAMinute(t, g.Limiter, g.pass) })
 }
 
 func TestTheSlotOfADroppedDecisionLapses(t *testing.T) {

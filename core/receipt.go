@@ -41,7 +41,7 @@ type line struct {
 	policy       counter.Policy
 	shadow, slot bool
 	// open says that Settle and Refund apply: the check was billed, and has not been refunded.
-	open bool
+	open, refunded bool
 }
 
 // conclude fills in the decision on a call whose items have all been answered, and bills it.

@@ -53,15 +53,16 @@ func (r *receipt) linesThat(chosen func(*line) bool) (lines []*line) {
 
 // correction is a change to one line's bill, and how its counter stands afterwards.
 type correction struct {
-	line    *line
-	units   int64
-	item    counter.Item
-	outcome counter.Outcome
+	line *line
+	// The bill has changed by units, and is now total.
+	units, total int64
+	item         counter.Item
+	outcome      counter.Outcome
 }
 
 // billAt sets a line's bill to a total. Its counter has yet to follow.
 func (ln *line) billAt(total int64) correction {
-	c := correction{line: ln, units: total - ln.billed, item: ln.item()}
+	c := correction{line: ln, units: total - ln.billed, total: total, item: ln.item()}
 	ln.billed = total
 	return c
 }
@@ -72,7 +73,7 @@ func (r *receipt) refund(ctx context.Context, lines []*line) (err error) {
 	r.mu.Lock()
 	for _, ln := range lines {
 		if ln.open {
-			ln.open, corrections = false, append(corrections, ln.billAt(0))
+			ln.open, ln.refunded, corrections = false, true, append(corrections, ln.billAt(0))
 		}
 	}
 	if r.renewal != nil && !r.holdsSlots() {
@@ -87,12 +88,13 @@ func (r *receipt) refund(ctx context.Context, lines []*line) (err error) {
 	return failure(ctx, unconfirmed)
 }
 
-// giveBack lowers each line's counter to its bill, in one round trip, and notes how the
-// counter then stands. It returns the cause if Redis has yet to confirm a refund that was sent.
+// giveBack lowers each line's counter to its bill, and notes how the counter then stands.
+// The refunds share a round trip, and so do the peeks at lines that have nothing to give back.
+// It returns the cause if Redis has yet to confirm a refund that was sent.
 func (l *Limiter) giveBack(ctx context.Context, corrections []correction) (unconfirmed error) {
-	var items []counter.Item
+	var items, unchanged []counter.Item
 	var charges []counter.Charge
-	var owners []*correction
+	var owners, peekers []*correction
 	for i := range corrections {
 		c := &corrections[i]
 		item := []counter.Item{c.item}
@@ -100,13 +102,16 @@ func (l *Limiter) giveBack(ctx context.Context, corrections []correction) (uncon
 		c.item = item[0]
 		refunds := c.line.lowerTo(c.line.billed)
 		if len(refunds) == 0 {
-			outcome := make([]counter.Outcome, 1)
-			l.store.Do(ctx, counter.OpPeek, item, outcome)
-			c.outcome = outcome[0]
+			unchanged, peekers = append(unchanged, c.item), append(peekers, c)
 		}
 		for _, refund := range refunds {
 			items, charges, owners = append(items, c.item), append(charges, refund), append(owners, c)
 		}
+	}
+	peeked := make([]counter.Outcome, len(unchanged))
+	l.store.Do(ctx, counter.OpPeek, unchanged, peeked)
+	for i, c := range peekers {
+		c.outcome = peeked[i]
 	}
 	for i, o := range l.store.Refund(ctx, items, charges) {
 		// Redis's figures say more than a share's.

@@ -10,16 +10,18 @@ import (
 
 // Settle changes what d was billed for the named check to total units, once the real cost
 // is known. More is charged now, whatever remains. Less is given back as by Refund,
-// newest first. The result's Allowed is false when the client is in debt and the check is
-// no shadow, which tells a stream to stop.
+// newest first. The result's Allowed is false when the client is in debt, which tells a
+// stream to stop. A shadow never stops one, nor does a [FailOpen] check in an outage.
 //
 // It may be repeated as a stream goes on, and the last total stands. It goes ahead even
-// if ctx has ended. It does nothing after Refund, for a denied call, for a request that was
-// exempt from the rule, and for a check that failed open or is [Unlimited].
+// if ctx has ended. It changes nothing after Refund, for a request that was exempt from the rule,
+// and for a check that failed open or is [Unlimited]. For a denied call it only repeats the
+// check's verdict, so that nothing is streamed unbilled.
 //
 // The check must be a [FixedWindow], [SlidingWindow], [TokenBucket] or [Quota], the only
 // one of its name, and total from 0 to 10^12. Anything else is [ErrInvalid]. In an outage the
-// total is billed and written back under every policy, and [FailClosed] also returns [ErrUnavailable].
+// total is billed and written back under every policy, and [FailClosed] also returns [ErrUnavailable]
+// if Redis had to be asked.
 func (l *Limiter) Settle(ctx context.Context, d Decision, name string, total int64) (Result, error) {
 	nothingToDo := Result{Name: name, Allowed: true}
 	if total < 0 || total > maxCount {
@@ -43,18 +45,20 @@ func (l *Limiter) Settle(ctx context.Context, d Decision, name string, total int
 	c, settled := r.settle(ctx, lines[0], total)
 	if !settled {
 		result, _ := d.Get(name)
-		result.Allowed, result.Spent = result.Allowed || result.Shadow, 0
+		result.Allowed = result.Allowed || result.Shadow
 		return result, nil
 	}
 	l.bill(ctx, &c.item, &c.outcome, c.units)
-	return resultOf(counter.OpCharge, &c.item, &c.outcome, total), closedFailure(ctx, &c.item, &c.outcome)
+	return resultOf(counter.OpCharge, &c.item, &c.outcome, c.total), closedFailure(ctx, &c.item, &c.outcome)
 }
 
-// settle brings a line's bill and its counter to a total, if the line is open.
+// settle brings a line's bill and its counter to a total, if the line was billed. A refunded one stays at 0.
 func (r *receipt) settle(ctx context.Context, ln *line, total int64) (c correction, settled bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !ln.open {
+	if ln.refunded {
+		total = 0
+	} else if !ln.open {
 		return c, false
 	}
 	corrections := []correction{ln.billAt(total)}

@@ -155,3 +155,41 @@ func TestABucketsWriteBackLeavesOutWhatHasRefilled(t *testing.T) {
 		assert.Equal(t, "used", g.used(c), 11)
 	})
 }
+
+func TestCreditThatEndsWhileTooMuchIsOwedTakesAnotherCountersPlace(t *testing.T) {
+	onGatedRedis(t, core.Options{Timeout: 100 * ms, MaxLocalKeys: 4}, func(t *testing.T, g *gated) {
+		hot := prefetching(named("hot", counting(1e6)["Quota"]), 100)
+		steadily(t, g.Limiter, 100, hot)
+		g.link.set(refused)
+		for i := range 4 {
+			g.locally(1, keyed(check(core.FixedWindow{Max: 5, Per: time.Minute, FromFirstHit: true}), fmt.Sprint(i)))
+		}
+		time.Sleep(2 * sec)
+		g.link.set(noMishap)
+		g.heal()
+		assert.Equal(t, "the hot key in Redis, and dropped", fmt.Sprint(g.inRedis(hot), g.Stats().Dropped), "100 1")
+	})
+}
+
+func TestSettleAfterARefundReportsNoDebt(t *testing.T) {
+	onEachStore(t, func(t *testing.T, r *rig) {
+		d := r.charge(costing(check(counting(10)["Quota"]), 50))
+		r.refund(d)
+		result := r.settle(d, "rule", 1)
+		assert.Equal(t, "allowed, wait, used and spent", fmt.Sprint(result.Allowed, result.RetryAfter, result.Used, result.Spent), "true 0s 0 0")
+	})
+}
+
+func TestCloseCountsWhatNeverLeftAsDropped(t *testing.T) {
+	// Whether a write-back or a probe is looking for a connection at the end depends on the outage's length.
+	for outage := time.Duration(0); outage < 2*sec; outage += 300 * ms {
+		onGatedRedis(t, impatient, func(t *testing.T, g *gated) {
+			c := check(counting(1000)["Quota"])
+			g.used(c)
+			g.link.set(dialHangs)
+			g.locally(8, costing(c, 10))
+			time.Sleep(outage)
+			assert.Error(t, g.Close(), core.ErrUnavailable, "80 units dropped and 0 unconfirmed")
+		})
+	}
+}

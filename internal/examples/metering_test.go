@@ -18,7 +18,7 @@ func Example_tokenBudget() {
 
 	limit := nethttp.MustNew(limiter, nethttp.Options{Rules: []nethttp.Rule{{
 		Name: "tokens", Key: keyfunc.User(userKey{}), Limit: core.TokenBucket{Rate: 1000, Per: 24 * time.Hour},
-		Costs: map[string]int64{"POST /chat": 100},
+		Routes: []string{"POST /chat"}, Costs: map[string]int64{"POST /chat": 100},
 	}}})
 	mux.HandleFunc("POST /chat", func(w http.ResponseWriter, r *http.Request) {
 		d, _ := nethttp.Decision(r)
@@ -27,6 +27,7 @@ func Example_tokenBudget() {
 		for _, tokens := range answer {
 			spent += tokens
 			_, _ = fmt.Fprintln(w, spent, "tokens")
+			_ = http.NewResponseController(w).Flush()
 			result, err := limiter.Settle(r.Context(), d, "tokens", max(spent, 100))
 			if err != nil || !result.Allowed || r.Context().Err() != nil {
 				return

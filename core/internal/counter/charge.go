@@ -10,7 +10,7 @@ type Charge struct {
 	// Lapses is when they stop counting.
 	Lapses int64
 	// In is set if the units are part of another charge, whose Place and Stamp then apply.
-	// That is how a receipt follows its units to Redis. Only package local may look there.
+	// That is how a receipt follows its units to Redis. Only package local may follow it.
 	In    *Charge
 	Place Place
 	// Credit says that the units were bought ahead, and that no call has spent them.

@@ -62,14 +62,6 @@ func (s *Store) remember(e *entry, op counter.Op, it *counter.Item, o *counter.O
 	}
 }
 
-// clear empties the entry of a counter that has been reset.
-func (e *entry) clear() {
-	e.share, e.expires = counter.State{}, 0
-	if e.credit != nil {
-		e.credit.void()
-	}
-}
-
 // repeatDenial is the deny cache. It answers an Allow if each of its open items was asked
 // about lately, in the same words, and one that is no shadow was denied.
 func (s *Store) repeatDenial(items []counter.Item, outcomes []counter.Outcome) {

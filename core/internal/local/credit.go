@@ -23,10 +23,9 @@ type credit struct {
 	// ends is when its window does, or its life if that is sooner.
 	ends   time.Duration
 	demand demand
-	// ordered is the units that a fetch is asking for. voided says that a Reset has erased them.
+	// ordered is the units that a fetch is asking for.
 	ordered int64
-	voided  bool
-	// rests is until when nothing is ordered, after a fetch has failed.
+	// rests is until when nothing is ordered, as after a fetch has failed.
 	rests time.Duration
 	// The counter has been found full from fullSince, by denials that last until fullUntil.
 	fullSince, fullUntil time.Duration
@@ -84,7 +83,7 @@ func (s *Store) spend(e *entry, it *counter.Item, o *counter.Outcome, now time.D
 	// Credit for a single call would save no round trip.
 	if units > it.Cost && s.accounts.Load() < maxAccountsForCredit && !s.writer.closing.Load() {
 		order := []counter.Item{{Name: it.Name, ID: it.ID, Limit: it.Limit, Shape: it.Shape, Cost: units}}
-		c.ordered, c.voided = units, false
+		c.ordered = units
 		s.open(e, it)
 		s.Redis.Go(func() { s.fetch(e, order) })
 	}
@@ -101,11 +100,11 @@ func (s *Store) fetch(e *entry, order []counter.Item) {
 	if o.Source == counter.Redis {
 		s.remember(e, counter.OpAllow, it, o, asked)
 	} else {
-		s.follow(counter.OpAllow, it, counter.Charge{Credit: true}, o, now)
+		s.trackUnanswered(counter.OpAllow, it, counter.Charge{Credit: true}, o, now)
 	}
 	if o.Units == 0 {
-		c.rests = s.elapsed() + beat
-	} else if !c.voided {
+		c.rests = max(c.rests, s.elapsed()+beat)
+	} else {
 		if c.Stamp != o.Stamp {
 			s.endCredit(e, now)
 		}
@@ -179,22 +178,6 @@ func (s *Store) endCreditInTheWay(items []counter.Item, outcomes []counter.Outco
 	}
 	return ended
 }
-
-// endCreditBeforeReset has the counters' credit written back first. Afterwards, it would
-// free units that later calls have spent.
-func (s *Store) endCreditBeforeReset(items []counter.Item) {
-	for i := range items {
-		s.table.visit(items[i].ID, func(e *entry) {
-			if e.credit != nil {
-				e.credit.rests = s.elapsed() + beat
-				s.endCredit(e, s.now())
-			}
-		})
-	}
-}
-
-// void forgets credit that a Reset has erased, with any that is still on its way.
-func (c *credit) void() { c.Units, c.ends, c.voided = 0, 0, true }
 
 // leaveOut takes this process's credit out of the count in one of Redis's answers.
 func (c *credit) leaveOut(op counter.Op, it *counter.Item, o *counter.Outcome) {

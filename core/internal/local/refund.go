@@ -26,7 +26,7 @@ func (s *Store) Refund(ctx context.Context, items []counter.Item, charges []coun
 			sh, now := s.table.shard(it.ID), s.now()
 			sh.Lock()
 			s.refundShare(*it, &refunds[i], it.Cost, o, now)
-			s.follow(counter.OpRefund, it, refunds[i], o, now)
+			s.trackUnanswered(counter.OpRefund, it, refunds[i], o, now)
 			sh.Unlock()
 		}
 	}

@@ -18,17 +18,21 @@ type request struct {
 	asked  time.Duration
 }
 
-// follow takes over an op that Redis did not answer in time. wanted is the units that this
+// trackUnanswered takes over an op that Redis did not answer in time. wanted is the units that this
 // process counted for it. It returns the charge through which a receipt finds them later, if
 // they will move. The item's shard is locked.
-func (s *Store) follow(op counter.Op, it *counter.Item, wanted counter.Charge, o *counter.Outcome, now int64) *counter.Charge {
+func (s *Store) trackUnanswered(op counter.Op, it *counter.Item, wanted counter.Charge, o *counter.Outcome, now int64) *counter.Charge {
 	if wanted.Units == 0 && !o.MayHaveRun {
 		return nil
 	}
 	r := request{op: op, item: *it, charge: &wanted, entry: s.table.shard(it.ID).entry(it.ID, now), asked: s.elapsed() - s.Redis.Timeout}
 	a := s.open(r.entry, it)
 	wanted.Place, a.charges = counter.Sent, append(a.charges, r.charge)
-	s.resolve(&r, &counter.Outcome{Late: o.Late, MayHaveRun: o.MayHaveRun}, now)
+	if o.Late != nil {
+		s.awaitLate(r, o.Late)
+	} else {
+		s.resolve(&r, &counter.Outcome{MayHaveRun: o.MayHaveRun}, now)
+	}
 	if wanted.Place == counter.Sent && a.tally(&wanted, wanted.Units) != 0 {
 		s.makeRoomToOwe(r.entry, now)
 	}

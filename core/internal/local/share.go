@@ -26,7 +26,7 @@ func (s *Store) applyOutagePolicy(ctx context.Context, op counter.Op, items []co
 	}
 	for i := range items {
 		if it, o := &items[i], &outcomes[i]; o.Err != nil && op != counter.OpPeek {
-			o.In = s.follow(op, it, o.Charge(), o, now)
+			o.In = s.trackUnanswered(op, it, o.Charge(), o, now)
 		}
 	}
 }

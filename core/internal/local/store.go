@@ -66,18 +66,18 @@ func (s *Store) Do(ctx context.Context, op counter.Op, items []counter.Item, out
 	}
 }
 
-// decide is the way of every call. Each step answers the items that it can, and leaves the rest open.
+// decide is the way of a call. Each step answers the items that it can, and leaves the rest open.
 func (s *Store) decide(ctx context.Context, op counter.Op, items []counter.Item, outcomes []counter.Outcome) {
-	switch op {
-	case counter.OpAllow:
+	if op == counter.OpAllow {
 		s.spendCredit(items, outcomes)
 		s.repeatDenial(items, outcomes)
-	case counter.OpReset:
-		s.endCreditBeforeReset(items)
 	}
 	if s.Redis == nil {
 		s.countAlone(op, items, outcomes)
 		return
+	}
+	if op == counter.OpReset {
+		s.awaitQuiet(ctx, items, outcomes)
 	}
 	s.writeBackFirst(ctx, items, outcomes)
 	s.askRedis(ctx, op, items, outcomes)

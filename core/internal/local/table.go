@@ -94,7 +94,7 @@ func (t table) shard(id counter.ID) *shard { return &t[t.index(id)] }
 
 // lockHot takes a shard's lock for a hot key. A caller that parks on it waits behind every
 // runnable goroutine, so this first tries again for a moment. In the benchmark of one key
-// with Prefetch, that gives a third more decisions, and a p99 of 3 µs in place of 1 ms.
+// with Prefetch, that gives half as many decisions again, and a p99 of 7 µs in place of 1 ms.
 func (sh *shard) lockHot() {
 	const tries = 2000
 	for range tries {
@@ -122,15 +122,20 @@ func (t table) visit(id counter.ID, see func(*entry)) {
 	}
 }
 
-// withAccounts yields each entry that has an account, under its lock. The loop may close that account.
+// withAccounts yields each entry that has an account, under its lock. The loop may close any
+// account of that shard, so it runs over a copy of the ring.
 func (t table) withAccounts() iter.Seq[*entry] {
 	return func(yield func(*entry) bool) {
+		var ring []*entry
 		for i, more := 0, true; more && i < len(t); i++ {
 			t[i].Lock()
 			head := &t[i].heads[withAccount]
-			for e, next := head.newer, head; more && e != head; e = next {
-				next = e.newer
-				more = yield(e)
+			ring = ring[:0]
+			for e := head.newer; e != head; e = e.newer {
+				ring = append(ring, e)
+			}
+			for _, e := range ring {
+				more = more && (e.account == nil || yield(e))
 			}
 			t[i].Unlock()
 		}

@@ -21,9 +21,9 @@ type writeBack struct {
 	entries  []*entry
 }
 
-// take adds what an entry owes to a write-back. It returns the entry's attempt, which may
+// collectOwed adds what an entry owes to a write-back. It returns the entry's attempt, which may
 // be that of another write-back, or nil if nothing is owed. The shard is locked.
-func (s *Store) take(w *writeBack, e *entry) *attempt {
+func (s *Store) collectOwed(w *writeBack, e *entry) *attempt {
 	a, now, before := e.account, s.now(), len(w.requests)
 	if a == nil {
 		return nil
@@ -45,8 +45,8 @@ func (s *Store) take(w *writeBack, e *entry) *attempt {
 	return a.attempt
 }
 
-// send makes a write-back's attempts. Charges go before refunds, since a count stops at zero.
-func (s *Store) send(w *writeBack) {
+// sendOwed makes a write-back's attempts. Charges go before refunds, since a count stops at zero.
+func (s *Store) sendOwed(w *writeBack) {
 	for _, op := range [...]counter.Op{counter.OpRestore, counter.OpRefund} {
 		var requests []*request
 		var items []counter.Item
@@ -97,13 +97,13 @@ func (s *Store) writeBackOne(ctx context.Context, id counter.ID) error {
 	for {
 		var w writeBack
 		var attempt *attempt
-		s.table.visit(id, func(e *entry) { attempt = s.take(&w, e) })
+		s.table.visit(id, func(e *entry) { attempt = s.collectOwed(&w, e) })
 		if attempt == nil {
 			return nil
 		}
 		if len(w.requests) > 0 {
 			// It runs apart from the caller, who may leave, because the units are those of others.
-			s.Redis.Go(func() { s.send(&w) })
+			s.Redis.Go(func() { s.sendOwed(&w) })
 		}
 		select {
 		case <-attempt.done:

@@ -17,7 +17,7 @@ const (
 
 	longestClose = 10 * time.Second
 	// closePatience is how long Close goes on without an answer. After an outage, go-redis can
-	// take a second to dial again.
+	// collectOwed a second to dial again.
 	closePatience = 1500 * time.Millisecond
 	closePoll     = 5 * time.Millisecond
 )
@@ -45,12 +45,12 @@ func (w *writer) wake() {
 func (s *Store) startWriter() {
 	if !s.writer.running.Swap(true) {
 		dropped := s.dropped.Load()
-		s.Redis.Go(func() { s.write(dropped) })
+		s.Redis.Go(func() { s.runWriter(dropped) })
 	}
 }
 
-// write runs while any account is open. It warns once if more units are dropped than had been.
-func (s *Store) write(dropped int64) {
+// runWriter runs while any account is open. It warns once if more units are dropped than had been.
+func (s *Store) runWriter(dropped int64) {
 	for w, warned := &s.writer, false; !w.stopped.Load(); {
 		select {
 		case <-time.After(writerPause + time.Duration(s.accounts.Load())*pausePerAccount):
@@ -64,10 +64,10 @@ func (s *Store) write(dropped int64) {
 			var batch writeBack
 			for _, id := range ids {
 				if !w.stopped.Load() && (w.closing.Load() || s.Redis.Answers(id.Client)) {
-					s.table.visit(id, func(e *entry) { s.take(&batch, e) })
+					s.table.visit(id, func(e *entry) { s.collectOwed(&batch, e) })
 				}
 			}
-			s.send(&batch)
+			s.sendOwed(&batch)
 		}
 		if s.accounts.Load() == 0 {
 			w.running.Store(false)

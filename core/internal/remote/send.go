@@ -44,7 +44,7 @@ func (n *node) send(f *flight) {
 		for _, j := range r.jobs {
 			err := runErr
 			if err == nil {
-				err = s.conclude(j, now)
+				err = s.resultOf(j, now)
 			}
 			if err != nil && redis.IsTryAgainError(err) {
 				j.alone = true // Redis serves a script with one key even while its slot moves.
@@ -61,9 +61,9 @@ func (n *node) send(f *flight) {
 	}
 }
 
-// conclude returns the result of a job whose run Redis answered at a time. If the
+// resultOf returns the result of a job whose run Redis answered at a time. If the
 // script turned the job away, it notes how the next try must differ.
-func (s *Store) conclude(j *job, now int64) error {
+func (s *Store) resultOf(j *job, now int64) error {
 	switch {
 	case j.Err == nil:
 		turn := s.turns.Add(1)

@@ -122,7 +122,7 @@ func (q *Queue[Job]) sweepFlight(s *sweep[Job], f *Flight[Job]) {
 	}
 	f.foundLate, q.failing = true, true
 	s.expire(overdue)
-	if !f.written && q.closed == nil {
+	if !f.written {
 		q.recall(f, inTime)
 	}
 	if f.recalled || len(inTime) == 0 {

@@ -84,7 +84,7 @@ func (f *Flight[Job]) Land(answered bool) Landing {
 // goes on without them, and leaves its connection in the pool.
 func (q *Queue[Job]) recallSlowToConnect() {
 	for _, f := range slices.Backward(slices.Clone(q.flights)) {
-		if !f.written && q.closed == nil && q.heard-f.tookOff >= max(q.roundTrip/2, longTrip) {
+		if !f.written && q.heard-f.tookOff >= max(q.roundTrip/2, longTrip) {
 			q.recall(f, f.Calls)
 		}
 	}

@@ -192,10 +192,16 @@ func (q *Queue[Job]) Reject(err error, condition func(Job) bool) {
 	}
 }
 
-// Close fails the queued calls, and every later one, with err.
+// Close fails the calls that have not left, and every later one, with err.
 func (q *Queue[Job]) Close(err error) {
 	q.mu.Lock()
 	q.closed = err
+	for _, f := range slices.Clone(q.flights) {
+		if !f.written {
+			q.recall(f, f.Calls)
+			f.cancel()
+		}
+	}
 	q.mu.Unlock()
 	q.Reject(err, func(Job) bool { return true })
 }

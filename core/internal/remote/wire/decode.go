@@ -74,14 +74,14 @@ func (c *Codec) Decode(r *Run, reply []any) (now int64, err error) {
 	for n, call := range r.Calls {
 		own := answers[r.first[n]:][:len(call.Items)]
 		if call.Err = own[0].err; call.Err == nil && call.Op != counter.OpPing {
-			call.conclude(own, &c.state, now)
+			call.setOutcomes(own, &c.state, now)
 		}
 	}
 	return now, nil
 }
 
-// conclude turns a call's answers into its outcomes.
-func (c *Call) conclude(answers []answer, scratch *counter.State, now int64) {
+// setOutcomes turns a call's answers into its outcomes.
+func (c *Call) setOutcomes(answers []answer, scratch *counter.State, now int64) {
 	allowed := c.Op == counter.OpAllow
 	for i := range answers {
 		allowed = allowed && (answers[i].count > 0 || c.Items[i].Shadow)
