@@ -94,7 +94,7 @@ func (t table) shard(id counter.ID) *shard { return &t[t.index(id)] }
 
 // lockHot takes a shard's lock for a hot key. A caller that parks on it waits behind every
 // runnable goroutine, so this first tries again for a moment. In the benchmark of one key
-// with Prefetch, that gives half as many decisions again, and a p99 of 7 µs in place of 1 ms.
+// with Prefetch, that gives half as many decisions again, and a p99 under 10 µs in place of 1 ms.
 func (sh *shard) lockHot() {
 	const tries = 2000
 	for range tries {
