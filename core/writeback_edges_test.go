@@ -193,3 +193,17 @@ func TestCloseCountsWhatNeverLeftAsDropped(t *testing.T) {
 		})
 	}
 }
+
+func TestACallThatFindsNoConnectionForTheScriptsSourceIsOwed(t *testing.T) {
+	onGatedRedis(t, impatient, func(t *testing.T, g *gated) {
+		c := check(counting(99)["Quota"])
+		g.used(c)
+		assert.OK(t, g.Client.ScriptFlush(t.Context()).Err())
+		g.link.set(repliesSlow)
+		time.AfterFunc(10*ms, func() { g.link.set(refused) })
+		g.locally(1, c)
+		g.link.set(noMishap)
+		g.heal()
+		g.wantStats(0, 1, 0, 0)
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net"
 	"slices"
 	"time"
 
@@ -109,7 +110,9 @@ func isPassing(err error) bool {
 // isRefusal reports whether err means that Redis wrote nothing.
 func isRefusal(err error) bool {
 	refused, _ := errors.AsType[wire.CallError](err)
-	return isRedirect(err) || refused.RefusesWrites() || isPassing(err) ||
+	// A call that Redis asked for the script's source has been written once, and may then find no connection.
+	network, _ := errors.AsType[*net.OpError](err)
+	return network != nil && network.Op == "dial" || isRedirect(err) || refused.RefusesWrites() || isPassing(err) ||
 		errors.Is(err, errCrossSlot) || errors.Is(err, errAgain) || errors.Is(err, batch.ErrUnsent) ||
 		redis.IsAuthError(err) || redis.IsPermissionError(err) || redis.IsOOMError(err) || redis.IsReadOnlyError(err) ||
 		slices.ContainsFunc([]string{"NOSCRIPT ", "BUSY ", "MASTERDOWN "}, func(code string) bool { return redis.HasErrorPrefix(err, code) })
