@@ -167,7 +167,7 @@ var scenarios = map[string]func(*testing.T, *apptest.App){
 		local.Routes, open.Routes, closed.Routes = []string{"/a"}, []string{"/b"}, []string{"/login"}
 		open.OnOutage, closed.OnOutage = core.FailOpen, core.FailClosed
 		a.Use(local, open, closed)
-		assert.OK(t, a.Client.Close())
+		defer redistest.Cut(a.Client)()
 		for _, status := range []int{200, 429} {
 			a.Gets(status, "GET /a")
 			a.Gets(200, "GET /b")

@@ -28,7 +28,7 @@ type fleet struct {
 
 // quotaThroughFreezes shows how far an outage lets a client go past a quota.
 func quotaThroughFreezes(b *bench) {
-	fmt.Printf("Target: four limiters with Instances 4, at 100 calls a second, admit at most %s of a quota of 1,000.\n\n", short(mostAdmitted))
+	fmt.Printf("Target: four limiters, at 100 calls a second, admit at most %s of a quota of 1,000.\n\n", short(mostAdmitted))
 	fmt.Println("| | admitted | Redis holds | degraded calls | written back | unconfirmed | target |\n|---|--:|--:|--:|--:|--:|---|")
 	b.quotaRow("one freeze of 5 s, at 990", func(f *fleet) {
 		redistest.Eventually(b, "990 are admitted", func() bool { return f.admitted.Load() >= 990 })
@@ -46,7 +46,7 @@ func (b *bench) quotaRow(name string, disturb func(*fleet)) {
 	f := &fleet{server: redistest.Start(b)}
 	defer f.server.Kill()
 	for range fleetSize {
-		limiter, err := core.New(f.server.Client(), core.Options{Instances: fleetSize, Logger: slog.New(slog.DiscardHandler)})
+		limiter, err := core.New(f.server.Client(), core.Options{Logger: slog.New(slog.DiscardHandler)})
 		b.must(err)
 		defer func() { _ = limiter.Close() }()
 		b.must(limiter.Ping(context.Background()))

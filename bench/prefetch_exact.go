@@ -62,7 +62,7 @@ func (b *bench) contest(fault func(kill func())) (admitted []int) {
 	for range contestants {
 		rdb := redis.NewClient(&redis.Options{Addr: b.server.Addr})
 		defer func() { _ = rdb.Close() }()
-		limiter, err := core.New(rdb, core.Options{OnOutage: core.FailClosed, Instances: contestants, Logger: slog.New(slog.DiscardHandler)})
+		limiter, err := core.New(rdb, core.Options{OnOutage: core.FailClosed, Logger: slog.New(slog.DiscardHandler)})
 		b.must(err)
 		defer func() { _ = limiter.Close() }() // The one that is cut off cannot give its credit back.
 		alive, end := context.WithCancel(all)

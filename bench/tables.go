@@ -74,6 +74,7 @@ var tables = []struct {
 	{"Redis memory", memory},
 	{"Growth", growth},
 	{"Overload", overload},
+	{"A fleet in an outage", fleetInAnOutage},
 	{"A quota through outages", quotaThroughFreezes},
 	{"A million clients in an outage", manyClientsInAnOutage},
 	{"Longest script", longestScripts},

@@ -160,7 +160,10 @@ func TestAnOutageEndsUnderAnACLThatIsEnoughForTheLimitsInUse(t *testing.T) {
 	l.Limiter = newLimiter(t, rdb, core.Options{Logger: l.log.Logger()})
 	proxy.DropReplyTo("allow")
 	l.until(true, "any")
-	l.recovered("cause=")
+	redistest.Eventually(t, "the outage ends, and the gap is named", func() bool {
+		return len(l.log.Lines("is back")) == 1 && len(l.log.Lines("count themselves")) == 1
+	})
+	assert.Equal(t, "lines", len(l.log.Lines("")), 3)
 }
 
 func TestAnACLThatIsShortForALimitInUseIsOneOutage(t *testing.T) {
@@ -171,7 +174,7 @@ func TestAnACLThatIsShortForALimitInUseIsOneOutage(t *testing.T) {
 				g.locally(1, check(limit))
 				time.Sleep(sec)
 			}
-			assert.Equal(t, "log lines without "+gap, len(g.log.Lines("")), 1)
+			assert.Equal(t, "log lines without "+gap, len(g.log.Lines(""))-len(g.log.Lines("count themselves")), 1)
 		})
 	}
 }

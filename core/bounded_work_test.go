@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -87,10 +88,12 @@ func TestAKilledProcessesSlotsAreSweptOnceAndTheSurvivorKeepsItsOwn(t *testing.T
 		if isMiniredis(t) {
 			renewAll()
 		} else {
-			before := callsOf(t, r.Client, "zrange")
+			before, start := callsOf(t, r.Client, "zrange"), time.Now()
 			renewAll()
+			after := callsOf(t, r.Client, "zrange")
+			announcements := 2 * (int(time.Since(start)/sec) + 1) // Each has a ZRANGE of its own.
 			// One ZRANGE finds the last lease. Any more would be a search for the dead.
-			assert.Equal(t, "at most one ZRANGE for each renewal", callsOf(t, r.Client, "zrange")-before <= each, true)
+			assert.Equal(t, "at most one ZRANGE for each renewal", after-before <= each+announcements, true)
 		}
 
 		r.Advance(2 * sec) // Only that renewal keeps the survivor's leases.

@@ -118,7 +118,7 @@ func TestAWaitThatIsNotRedissFaultEndsInThePolicyAndNoOutage(t *testing.T) {
 			}
 			assert.Equal(t, name, fmt.Sprint(last.Degraded, time.Since(start)), fmt.Sprint(true, limits.waited))
 			time.Sleep(sec)
-			assert.Equal(t, "the next call, and the log", fmt.Sprint(allow(t, l, check(hourly)).Degraded, log.Lines("")), "false []")
+			assert.Equal(t, "the next call, and the log", fmt.Sprint(allow(t, l, check(hourly)).Degraded, len(log.Lines("")), len(log.Lines("overloaded"))), "false 1 1")
 		})
 	}
 }

@@ -20,7 +20,7 @@ func ExampleNew() {
 	addr := server.Addr()
 
 	rdb := redis.NewUniversalClient(&redis.UniversalOptions{Addrs: []string{addr}})
-	limiter, err := core.New(rdb, core.Options{Instances: 4, DenyCache: 250 * time.Millisecond})
+	limiter, err := core.New(rdb, core.Options{DenyCache: 250 * time.Millisecond})
 	if err != nil {
 		log.Fatal(err)
 	}

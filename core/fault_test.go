@@ -129,7 +129,7 @@ func TestFaultsOnOneServer(t *testing.T) {
 			fault.strike(t, server)
 			l.until(true, "any")
 			l.stillDenied("denied")
-			for name, limit := range counting(2) {
+			for name, limit := range withShareOf(2) {
 				for _, allowed := range []bool{true, true, false} {
 					assert.Equal(t, name+" limits locally", allow(t, l.Limiter, named(name, limit)).Allowed, allowed)
 				}
@@ -174,7 +174,7 @@ func TestALimiterStartsWhileRedisIsDown(t *testing.T) {
 
 func TestAWrongPasswordIsLoggedAsSuch(t *testing.T) {
 	server, log := redistest.Start(t, "--requirepass", "right"), &redistest.Log{}
-	l := newLimiter(t, redistest.Closing(t, redis.NewClient(&redis.Options{Addr: server.Addr, Password: "wrong"})), core.Options{Logger: log.Logger()})
+	l := newLimiter(t, redistest.Closing(t, redis.NewClient(&redis.Options{Addr: server.Addr, Password: "wrong"})), core.Options{Logger: log.Logger(), OnOutage: core.FailOpen})
 	for range 10 {
 		assert.Equal(t, "degraded", allow(t, l, check(hourly)).Degraded, true)
 	}
@@ -230,7 +230,7 @@ func TestCloseLeavesNoGoroutine(t *testing.T) {
 	race(t, []*core.Limiter{l}, 64, 5, always(check(core.InFlight{Max: 100, Lease: 30 * ms})))
 	server.Freeze()
 	assert.Equal(t, "degraded", allow(t, l, check(hourly)).Degraded, true)
-	assert.OK(t, l.Close())
+	assert.Error(t, l.Close(), core.ErrUnavailable, "1 unconfirmed")
 	assert.OK(t, rdb.Close())
 }
 

@@ -52,7 +52,9 @@ func onGated(t *testing.T, addr string, opts core.Options, test func(*testing.T,
 			if cmd.Name() != "evalsha" {
 				return
 			}
-			g.scripts.Add(1)
+			if !runs(cmd, "announce") {
+				g.scripts.Add(1)
+			}
 			g.mu.Lock()
 			opened := g.opened
 			if g.mu.Unlock(); opened != nil {

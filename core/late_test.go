@@ -38,7 +38,7 @@ func (g *gated) together(calls int, checks ...core.Check) (decisions []core.Deci
 }
 
 func TestALateChargeIsSettledBeforeOrAfterItsReply(t *testing.T) {
-	for name, limit := range metered(90_000) {
+	for name, limit := range metered(900_000) {
 		for _, wait := range []time.Duration{0, 2 * sec} {
 			onLateRedis(t, func(t *testing.T, g *gated, f *feed) {
 				c := costing(named(name, limit), 4000)

@@ -50,6 +50,12 @@ func (l fixedWindow) view(s *counter.State, now int64) window {
 	}
 }
 
+func (l fixedWindow) Mend(s *counter.State, now int64) {
+	if s.Time > counter.Latest(now)+l.Per {
+		s.Time = now + l.Per
+	}
+}
+
 func (l fixedWindow) Read(s *counter.State, now int64) counter.Reading {
 	return l.view(s, now).read(now)
 }

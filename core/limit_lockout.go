@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/core/internal/counter"
@@ -53,6 +54,14 @@ func (l lockout) locked(s *counter.State, now int64) bool {
 
 // lockEnded says that the hits are void: a lock that ends takes them with it.
 func lockEnded(s *counter.State, now int64) bool { return s.Log.LockEnds != 0 && s.Log.LockEnds <= now }
+
+func (l lockout) Mend(s *counter.State, now int64) {
+	if s.Log.LockEnds == 0 {
+		l.slidingLog.Mend(s, now)
+	} else if s.Log.LockEnds > counter.Latest(now)+l.LockFor {
+		s.Log.LockEnds = now + l.LockFor
+	}
+}
 
 func (l lockout) Read(s *counter.State, now int64) counter.Reading {
 	switch {
@@ -110,6 +119,6 @@ func (l lockout) Inherit(s *counter.State, last *counter.Standing, share func(in
 		l.slidingLog.Inherit(s, last, share)
 		return
 	}
-	l.inherit(s, share(last.Used), last.At)
+	s.Log.Hits = slices.Repeat([]int64{last.At}, int(share(last.Used)))
 	s.Log.LockEnds = last.At + last.Reset
 }

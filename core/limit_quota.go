@@ -54,7 +54,7 @@ func (q Quota) arithmetic() (counter.Limit, *FieldError) {
 		checkCount("Quota.Max", q.Max, maxCount)
 }
 
-var quotaKind = register[Quota, quota](counter.Kind{Type: "quota", Code: 'q', Storage: counter.InRecord, Metered: true, WrittenBack: true})
+var quotaKind = register[Quota, quota](counter.Kind{Type: "quota", Code: 'q', Storage: counter.InRecord, Paid: true, Metered: true, WrittenBack: true})
 
 type quota struct {
 	windowed
@@ -66,10 +66,11 @@ type quota struct {
 
 // quotaPeriod is a quota as the script is told of it, with the bounds of its current period.
 type quotaPeriod struct {
-	quota  `json:"-"`
-	Max    int64 `json:"max"`
-	Starts int64 `json:"starts"`
-	Ends   int64 `json:"ends"`
+	quota   `json:"-"`
+	Max     int64 `json:"max"`
+	Longest int64 `json:"longest"`
+	Starts  int64 `json:"starts"`
+	Ends    int64 `json:"ends"`
 }
 
 func (l quota) Shape() counter.Shape {
@@ -82,7 +83,16 @@ func (l quota) Shape() counter.Shape {
 
 func (l quota) At(now int64) counter.Limit {
 	starts, ends := l.period(now)
-	return quotaPeriod{l, l.Max, starts, ends}
+	return quotaPeriod{l, l.Max, l.longest(), starts, ends}
+}
+
+// longest is more than any period lasts, even where clocks are put back in it.
+func (l quota) longest() int64 { return l.Per + dayMicros/4 }
+
+func (l quota) Mend(s *counter.State, now int64) {
+	if s.Time > now+l.longest() {
+		_, s.Time = l.period(now)
+	}
 }
 
 func (l quota) view(s *counter.State, now int64) window {

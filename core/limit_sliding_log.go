@@ -25,7 +25,7 @@ func (l SlidingLog) arithmetic() (counter.Limit, *FieldError) {
 		cmp.Or(checkCount("SlidingLog.Max", l.Max, maxLog), checkSpan("SlidingLog.Per", l.Per))
 }
 
-var slidingLogKind = register[SlidingLog, slidingLog](counter.Kind{Type: "sliding_log", Code: 'l', Storage: counter.InLog})
+var slidingLogKind = register[SlidingLog, slidingLog](counter.Kind{Type: "sliding_log", Code: 'l', Storage: counter.InLog, WrittenBack: true})
 
 // slidingLog is also the twin of lua/hit_log.lua. A charge's stamp is the time of its hits.
 type slidingLog struct {
@@ -41,6 +41,12 @@ func (l slidingLog) Shape() counter.Shape {
 func (l slidingLog) live(s *counter.State, now int64) []int64 {
 	aged, _ := slices.BinarySearch(s.Log.Hits, now-l.Per+1)
 	return s.Log.Hits[aged:]
+}
+
+func (l slidingLog) Mend(s *counter.State, now int64) {
+	if hits := s.Log.Hits; len(hits) > 0 && hits[len(hits)-1] > counter.Latest(now) {
+		s.Log.Hits = slices.Repeat([]int64{now}, len(l.live(s, now)))
+	}
 }
 
 func (l slidingLog) Read(s *counter.State, now int64) counter.Reading {
@@ -84,12 +90,5 @@ func (l slidingLog) Resize(capacity int64, _ counter.Ratio) counter.Limit {
 
 // Inherit knows only the time of the newest hit. Giving it to them all errs toward limiting.
 func (l slidingLog) Inherit(s *counter.State, last *counter.Standing, share func(int64) int64) {
-	l.inherit(s, share(last.Used), last.At+last.Reset-l.Per)
-}
-
-// inherit fills the log with hits at one time, unless an earlier outage has left more.
-func (l slidingLog) inherit(s *counter.State, hits, time int64) {
-	if hits > int64(len(l.live(s, time))) {
-		s.Log.Hits = slices.Repeat([]int64{time}, int(hits))
-	}
+	s.Log.Hits = slices.Repeat([]int64{last.At + last.Reset - l.Per}, int(share(last.Used)))
 }

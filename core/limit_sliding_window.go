@@ -55,6 +55,12 @@ func (l slidingWindow) view(s *counter.State, now int64) twoWindows {
 	}
 }
 
+func (l slidingWindow) Mend(s *counter.State, now int64) {
+	if s.Time > counter.Latest(now) {
+		s.Time = now - now%l.Per
+	}
+}
+
 func (l slidingWindow) Read(s *counter.State, now int64) counter.Reading {
 	w := l.view(s, now)
 	left := w.start + l.Per - now // It is above Per only if the clock has stepped back.

@@ -82,6 +82,12 @@ func (l tokenBucket) view(s *counter.State, now int64) bucket {
 	return b
 }
 
+func (tokenBucket) Mend(s *counter.State, now int64) {
+	if s.Time > counter.Latest(now) {
+		s.Time = now
+	}
+}
+
 // delay is how long from now until n more tokens are in.
 func (l tokenBucket) delay(b bucket, n, now int64) int64 {
 	if n <= 0 {

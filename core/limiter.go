@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/core/internal/live"
 	"github.com/weir/weir/core/internal/local"
 	"github.com/weir/weir/core/internal/remote"
+	"github.com/weir/weir/core/internal/remote/route"
 )
 
 // Limiter decides checks. It is safe for concurrent use, and one is enough for a
@@ -44,8 +45,11 @@ func New(rdb redis.UniversalClient, opts Options) (*Limiter, error) {
 	if err != nil {
 		return nil, err
 	}
+	if plain, is := rdb.(*redis.Client); is {
+		rdb = route.Bounded(plain)
+	}
 	l := newLimiter(opts, remote.New(rdb, remote.Config{
-		Prefix: opts.Prefix, Timeout: opts.Timeout, MaxWait: opts.MaxWait, Sharded: opts.Sharded, Logger: opts.Logger,
+		Prefix: opts.Prefix, Timeout: opts.Timeout, MaxWait: opts.MaxWait, Sharded: opts.Sharded, Live: opts.Live, Logger: opts.Logger,
 	}))
 	if opts.Live {
 		l.live = live.Start(rdb, live.Config{Prefix: opts.Prefix, ShowKeys: opts.ShowKeys, MaxWait: opts.MaxWait, Logger: opts.Logger})
@@ -64,7 +68,6 @@ func NewLocal(opts Options) (*Limiter, error) {
 	if opts.Live {
 		return nil, fmt.Errorf("%w options: Live needs Redis; use New", ErrInvalid)
 	}
-	opts.Instances = 1
 	return newLimiter(opts, nil), nil
 }
 
@@ -78,11 +81,10 @@ func newLimiter(opts Options, inRedis *remote.Store) *Limiter {
 // Logger returns the logger from the limiter's options, for middleware to share.
 func (l *Limiter) Logger() *slog.Logger { return l.opts.Logger }
 
-// Ping runs the real script, with a write and with every command that it needs,
-// on each Redis node. Its error names a wrong set-up and the fix, such as a proxy
-// that needs [Options.Sharded]. It allows for opening a connection, so it can take
-// several times Timeout. With [Options.Live] it also waits until the overrides are loaded.
-// Use it at start-up and in health checks.
+// Ping is a health check. It runs the real script, with a write and with every command that
+// it needs, on each Redis node. Its error names a wrong set-up and the fix, such as a short
+// ACL. It allows for opening a connection, so it can take several times Timeout. With
+// [Options.Live] it also waits until the overrides are loaded.
 func (l *Limiter) Ping(ctx context.Context) error {
 	switch {
 	case l.closed.Load():

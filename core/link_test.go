@@ -26,6 +26,7 @@ const (
 	repliesLate // by half a Timeout of 100 ms
 	frozen      // Redis runs what it was sent 400 ms later.
 	dialHangs   // until just after the call's context ends
+	writeBackRepliesLost
 )
 
 // link is a go-redis hook that brings a mishap about.
@@ -49,10 +50,21 @@ func (l *link) setFor(op string, m mishap) (was mishap) {
 func (l *link) mishapOf(cmd redis.Cmder) mishap {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !strings.HasPrefix(cmd.Name(), "eval") || l.op != "" && !slices.Contains(cmd.Args(), any(l.op)) {
+	if !strings.HasPrefix(cmd.Name(), "eval") || l.op != "" && !runs(cmd, l.op) {
 		return noMishap
 	}
+	if l.mishap == writeBackRepliesLost {
+		return map[bool]mishap{true: repliesLost}[isWriteBack(cmd)]
+	}
 	return l.mishap
+}
+
+// isWriteBack reports whether a command carries the id of one.
+func isWriteBack(cmd redis.Cmder) bool {
+	return slices.ContainsFunc(cmd.Args(), func(arg any) bool {
+		key, _ := arg.(string)
+		return strings.HasPrefix(key, "weir:1d")
+	})
 }
 
 func (*link) DialHook(next redis.DialHook) redis.DialHook          { return next }
@@ -90,4 +102,11 @@ func (l *link) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Process
 }
 
 // markWritten marshals a command's script, as go-redis does when it writes.
-func markWritten(cmd redis.Cmder) { _, _ = cmd.Args()[1].(encoding.BinaryMarshaler).MarshalBinary() }
+func markWritten(cmd redis.Cmder) {
+	if script, guarded := cmd.Args()[1].(encoding.BinaryMarshaler); guarded {
+		_, _ = script.MarshalBinary()
+	}
+}
+
+// runs reports whether a command gives the script an op.
+func runs(cmd redis.Cmder, op string) bool { return slices.Contains(cmd.Args(), any(op)) }

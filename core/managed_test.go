@@ -59,11 +59,23 @@ func TestAProxyThatRoutesByTheFirstKey(t *testing.T) {
 	behind := func(t *testing.T, proxy redistest.ShardingProxy, opts core.Options) *core.Limiter {
 		return newLimiter(t, redistest.Closing(t, redis.NewClient(&redis.Options{Addr: proxy.Start(t)})), opts)
 	}
-	t.Run("fails Ping without Sharded", func(t *testing.T) {
-		l := behind(t, redistest.ShardingProxy{Servers: servers}, core.Options{})
-		// A later Ping must not be misled by what an earlier one left behind.
-		for range 3 {
-			assert.Error(t, l.Ping(t.Context()), nil, "Sharded")
+	t.Run("is exact with no option and no Ping", func(t *testing.T) {
+		var log redistest.Log
+		admitsTenOfEachClient(t, behind(t, redistest.ShardingProxy{Servers: servers}, core.Options{Prefix: "unasked", Logger: log.Logger()}))
+		assert.Equal(t, "lines, and those that name Sharded", fmt.Sprint(len(log.Lines("")), len(log.Lines("Sharded"))), "1 1")
+	})
+	t.Run("is exact after Ping", func(t *testing.T) {
+		l := behind(t, redistest.ShardingProxy{Servers: servers}, core.Options{Prefix: "pinged"})
+		assert.OK(t, l.Ping(t.Context()))
+		admitsTenOfEachClient(t, l)
+	})
+	t.Run("is exact if it ignores hash tags", func(t *testing.T) {
+		l := behind(t, redistest.ShardingProxy{Servers: servers, IgnoreHashTags: true}, core.Options{Prefix: "untagged"})
+		admitsTenOfEachClient(t, l)
+		first, second := named("first", hourly), named("second", hourly)
+		for i := range 20 {
+			allow(t, l, keyed(first, fmt.Sprint(i)), keyed(second, fmt.Sprint(i)))
+			assert.Equal(t, "left of a counter that was second", allow(t, l, keyed(second, fmt.Sprint(i))).Remaining, 3)
 		}
 	})
 	t.Run("is exact with Sharded", func(t *testing.T) {
@@ -93,7 +105,7 @@ func TestAPlainClientOnAClusterIsToldToUseAClusterClient(t *testing.T) {
 			assert.Error(t, pinged.Ping(t.Context()), core.ErrUnavailable, "Cluster client")
 
 			var log redistest.Log
-			l := newLimiter(t, node.Client(), core.Options{Sharded: sharded, Logger: log.Logger()})
+			l := newLimiter(t, node.Client(), core.Options{Sharded: sharded, Logger: log.Logger(), OnOutage: core.FailOpen})
 			assert.Equal(t, "degraded", allow(t, l, spread()...).Degraded, true)
 			redistest.Eventually(t, "the outage is logged", func() bool { return len(log.Lines("unavailable")) > 0 })
 			assert.Contains(t, log.Lines("unavailable")[0], "Cluster client")

@@ -13,8 +13,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/control"
 	"github.com/weir/weir/internal/testkit/assert"
@@ -82,19 +80,11 @@ func TestEveryFeatureTogether(t *testing.T) {
 	}
 }
 
-// connect returns a client on which Redis runs by synctest's clock.
-func (m *mixture) connect(server *redistest.Server, through *link) *redis.Client {
-	rdb := redistest.Closing(m.t, redis.NewClient(&redis.Options{Addr: server.Addr, ReadTimeout: -2, WriteTimeout: -2}))
-	rdb.AddHook(through)
-	redistest.FollowClock(rdb, time.Now)
-	return rdb
-}
-
 func (m *mixture) run(server *redistest.Server, seed uint64) {
 	const length = 6 * sec
 	t, random := m.t, rand.New(rand.NewPCG(seed, 0))
 	time.Sleep(day - length/2) // The daily quota renews halfway.
-	mishaps := []mishap{noMishap, noMishap, noMishap, repliesSlow, repliesLate, frozen, refused}
+	mishaps := []mishap{noMishap, noMishap, noMishap, repliesSlow, repliesLate, frozen, refused, writeBackRepliesLost}
 	losesReplies := seed%3 == 2
 	if losesReplies {
 		mishaps = append(mishaps, repliesLost)
@@ -114,7 +104,7 @@ func (m *mixture) run(server *redistest.Server, seed uint64) {
 	}
 	var links [3]link
 	for i := range links {
-		l := newLimiter(t, m.connect(server, &links[i]), core.Options{
+		l := newLimiter(t, syncedClient(t, server, &links[i]), core.Options{
 			Timeout: 100 * ms, Live: true, OnUsage: m.billed.add, Observe: m.observe,
 			Instances: pick(random, 0, 3), DenyCache: pick(random, 0, 200*ms), Sharded: pick(random, false, true),
 		})
@@ -127,7 +117,7 @@ func (m *mixture) run(server *redistest.Server, seed uint64) {
 			repeat(func(random *rand.Rand) { m.serve(l, random) })
 		}
 	}
-	direct := m.connect(server, &link{})
+	direct := syncedClient(t, server)
 	operator, err := control.New(direct, control.Options{})
 	assert.OK(t, err)
 	repeat(func(random *rand.Rand) { m.operate(operator, pick(random, limiters...), random) })

@@ -26,13 +26,12 @@ type Options struct {
 	MaxWait time.Duration
 	// Sharded says that a *redis.Client's one address hides several shards, as with
 	// some managed and serverless Redis, and with proxies. Checks are then sent as
-	// on Cluster. It turns itself on if Redis answers CROSSSLOT.
+	// on Cluster. It turns itself on where it is needed.
 	Sharded bool
 	// OnOutage answers when Redis does not. The default is FailLocal.
 	OnOutage Outage
-	// Instances is how many processes share the limits. Under FailLocal each
-	// admits 1/Instances of what remained of a limit, rounded up. It also bounds the
-	// credit that a Prefetch takes as a limit nears. The default is 1.
+	// Instances, if set, stands for the number of processes that share the limits. By
+	// default they count themselves in Redis. Under [FailLocal] it sizes a process's share.
 	Instances int
 	// DenyCache is the longest that a denied call is denied again from memory,
 	// without asking Redis. A Reset or Refund in another process can take that
@@ -112,7 +111,6 @@ func (o Options) withDefaults() (Options, error) {
 	o.DenyCache = min(o.DenyCache, maxPeriod)
 	o.ShowKeys = slices.Clone(o.ShowKeys)
 	o.OnOutage = cmp.Or(o.OnOutage, FailLocal)
-	o.Instances = cmp.Or(o.Instances, 1)
 	o.MaxLocalKeys = cmp.Or(o.MaxLocalKeys, 100_000)
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 	if o.Now == nil {

@@ -5,8 +5,8 @@ type Outage int
 
 const (
 	// FailLocal keeps limiting in this process. It starts from what Redis last said of
-	// a counter, and admits its share of what remained: see [Options.Instances]. What
-	// it counts on a window, a bucket, a quota or a lockout is written back to Redis.
+	// a counter, and admits a share of what remained, as large as its share of that client's
+	// recent requests. All that it counts, apart from InFlight slots, is written back to Redis.
 	FailLocal Outage = iota + 1
 	// FailOpen lets every request pass, uncounted and unbilled. A call that Redis had admitted
 	// is still settled, and the difference is written back.

@@ -31,7 +31,7 @@ func (g *gated) locally(tries int, checks ...core.Check) (passed int) {
 // hang shuts the gate, and returns when the breaker is open.
 func (g *gated) hang() {
 	g.shut()
-	g.locally(3, named("filler", hourly))
+	g.locally(3, named("filler", core.Blocklist{}))
 }
 
 func TestAHungRedisCostsOneTimeoutAndThenNoWaiting(t *testing.T) {
@@ -65,7 +65,11 @@ func TestEachInstanceAdmitsItsShare(t *testing.T) {
 	onGatedRedis(t, core.Options{Timeout: 100 * ms, Instances: 4}, func(t *testing.T, g *gated) {
 		g.hang()
 		for name, limit := range counting(10) {
-			assert.Equal(t, name, g.locally(10, named(name, limit)), 3)
+			share := 3
+			if name == "Quota" {
+				share = 1 // Its part of a tenth is less than one request.
+			}
+			assert.Equal(t, name, g.locally(10, named(name, limit)), share)
 			assert.Equal(t, name+" costing more than a share", g.locally(3, costing(keyed(named(name, limit), "other"), 7)), 1)
 		}
 		bucket := check(core.TokenBucket{Rate: 40, Per: sec})
@@ -147,7 +151,7 @@ func TestARaisedMaxPassesARememberedDenial(t *testing.T) {
 func TestARefundInAnOutageGoesToTheLocalShare(t *testing.T) {
 	onEachGatedRedis(t, core.Options{Timeout: 100 * ms, Instances: 4}, func(t *testing.T, g *gated) {
 		g.hang()
-		for name, limit := range counting(12) {
+		for name, limit := range withShareOf(12) {
 			c := named(name, limit)
 			g.locally(2, c)
 			g.refund(allow(t, g.Limiter, c))
@@ -226,7 +230,7 @@ func TestACallLeftOverFromAnOutageStartsNoOther(t *testing.T) {
 func TestWaitAsksAgainWhenRedisIsBack(t *testing.T) {
 	onGatedRedis(t, core.Options{Timeout: 100 * ms, Instances: 5}, func(t *testing.T, g *gated) {
 		g.hang()
-		assert.Equal(t, "the local share", g.locally(2, check(hourly)), 1)
+		assert.Equal(t, "the local share", g.locally(3, check(hourly)), 2)
 		start := time.Now()
 		time.AfterFunc(sec, g.open)
 		d, err := g.Wait(t.Context(), check(hourly))
@@ -248,7 +252,7 @@ func TestALogHandlerMayUseTheLimiter(t *testing.T) {
 	var l *core.Limiter
 	var nested core.Decision
 	logger := slog.New(slog.NewTextHandler(writerFunc(func() { nested, _ = l.Allow(t.Context(), check(hourly)) }), nil))
-	l = newLimiter(t, server.Client(), core.Options{Logger: logger})
+	l = newLimiter(t, server.Client(), core.Options{Logger: logger, OnOutage: core.FailOpen})
 	assert.Equal(t, "both are degraded", allow(t, l, check(hourly)).Degraded && nested.Degraded, true)
 }
 

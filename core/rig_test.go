@@ -41,6 +41,13 @@ func counting(n int64) map[string]core.Limit {
 	}
 }
 
+// withShareOf is counting, for a lone process that admits n of a counter that it has never asked about.
+func withShareOf(n int64) map[string]core.Limit {
+	limits := counting(n)
+	limits["Quota"] = core.Quota{Max: 10 * n, Per: core.Month}
+	return limits
+}
+
 // localTwin is a limiter in process, on the clock of another's store.
 func localTwin(t *testing.T, of *rig) *rig {
 	l, err := core.NewLocal(core.Options{Now: of.Now})
@@ -104,15 +111,18 @@ func newLimiter(t testing.TB, rdb redis.UniversalClient, opts core.Options) *cor
 // wantTTLs holds every test to the rule that no key lives for ever.
 func wantTTLs(t *testing.T, rdb *redis.Client) {
 	ctx := context.Background()
-	for _, key := range allKeys(t, rdb) {
+	for _, key := range keysLike(t, rdb, "*{*") {
 		if rdb.TTL(ctx, key).Val() == -1 {
 			t.Errorf("the key %q has no TTL", key)
 		}
 	}
 }
 
-func allKeys(t *testing.T, rdb *redis.Client) []string {
-	keys, err := rdb.Keys(context.Background(), "*{*").Result()
+// allKeys returns the counters' keys, without those of the processes and of write-backs.
+func allKeys(t *testing.T, rdb *redis.Client) []string { return keysLike(t, rdb, "*:1[^nd]*{*") }
+
+func keysLike(t *testing.T, rdb *redis.Client, pattern string) []string {
+	keys, err := rdb.Keys(context.Background(), pattern).Result()
 	assert.OK(t, err)
 	return keys
 }

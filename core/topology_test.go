@@ -19,12 +19,28 @@ type deployment struct {
 	connect func(*redis.Options) redis.UniversalClient // takes credentials and a Dialer
 }
 
+func atOneAddress(t *testing.T, server *redistest.Server) deployment {
+	return deployment{[]*redistest.Server{server}, func(o *redis.Options) redis.UniversalClient {
+		return redistest.Closing(t, redis.NewClient(&redis.Options{Addr: server.Addr, Username: o.Username, Password: o.Password, Dialer: o.Dialer}))
+	}}
+}
+
+func withHiddenShards(t *testing.T) deployment {
+	return atOneAddress(t, redistest.StartOneNodeCluster(t))
+}
+
+func behindSentinel(t *testing.T) deployment {
+	s := redistest.StartSentinel(t)
+	return deployment{[]*redistest.Server{s.Primary, s.Replica}, func(o *redis.Options) redis.UniversalClient {
+		return redistest.Closing(t, redis.NewFailoverClient(&redis.FailoverOptions{
+			MasterName: redistest.MasterName, SentinelAddrs: []string{s.Watcher.Addr}, Username: o.Username, Password: o.Password, Dialer: o.Dialer,
+		}))
+	}}
+}
+
 func onEveryTopology(t *testing.T, test func(*testing.T, deployment)) {
 	t.Run("single", func(t *testing.T) {
-		server := redistest.Start(t)
-		test(t, deployment{[]*redistest.Server{server}, func(o *redis.Options) redis.UniversalClient {
-			return redistest.Closing(t, redis.NewClient(&redis.Options{Addr: server.Addr, Username: o.Username, Password: o.Password, Dialer: o.Dialer}))
-		}})
+		test(t, atOneAddress(t, redistest.Start(t)))
 	})
 	t.Run("cluster", func(t *testing.T) {
 		t.Parallel()

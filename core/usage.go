@@ -38,7 +38,7 @@ func (l *Limiter) bill(ctx context.Context, it *counter.Item, o *counter.Outcome
 }
 
 // Stats says what became of the units that a limiter could not count in Redis at once.
-// All but Owed only grow. Units that were to be given back count like any others.
+// All but Owed and Processes only grow. Units that were to be given back count like any others.
 type Stats struct {
 	_ struct{}
 
@@ -49,14 +49,19 @@ type Stats struct {
 	// Dropped is the units that were given up, at MaxLocalKeys or at Close.
 	Dropped int64
 	// Unconfirmed is the units that were sent to Redis and never answered. Redis may
-	// have counted them, so they are not sent again.
+	// have counted them, so they are not sent again. A write-back is, for nine minutes.
 	Unconfirmed int64
 	// Forgotten is the counters, not units, that this process dropped at MaxLocalKeys while they still counted.
 	Forgotten int64
+	// Processes is how many share the limits, as this one last counted them, or else Options.Instances.
+	Processes int64
 }
 
 // Stats returns the limiter's totals, for metrics.
 func (l *Limiter) Stats() Stats {
 	t := l.store.Totals()
-	return Stats{Owed: t.Owed, WrittenBack: t.WrittenBack, Dropped: t.Dropped, Unconfirmed: t.Unconfirmed, Forgotten: t.Forgotten}
+	return Stats{
+		Owed: t.Owed, WrittenBack: t.WrittenBack, Dropped: t.Dropped, Unconfirmed: t.Unconfirmed, Forgotten: t.Forgotten,
+		Processes: l.store.Processes(),
+	}
 }

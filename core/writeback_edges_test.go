@@ -127,23 +127,6 @@ func TestALongStreamOnABucketIsRefundedInFull(t *testing.T) {
 	})
 }
 
-func TestAWriteBackThatMayHaveRunIsNotCountedTwice(t *testing.T) {
-	for mishap, unconfirmed := range map[mishap]int64{repliesLost: 4, repliesLate: 0} {
-		onGatedRedis(t, impatient, func(t *testing.T, g *gated) {
-			c := check(counting(99)["Quota"])
-			g.used(c)
-			g.hang()
-			g.locally(4, c)
-			g.link.setFor("restore", mishap)
-			g.heal()
-			g.link.set(noMishap)
-			g.heal()
-			assert.Equal(t, "used", g.used(c), 4)
-			g.wantStats(0, 4-unconfirmed, 0, unconfirmed)
-		})
-	}
-}
-
 func TestABucketsWriteBackLeavesOutWhatHasRefilled(t *testing.T) {
 	onEachGatedRedis(t, impatient, func(t *testing.T, g *gated) {
 		c := check(core.TokenBucket{Rate: 1, Per: 10 * sec, Burst: 99})

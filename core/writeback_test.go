@@ -40,7 +40,7 @@ func TestAnOutageStartsFromWhatRemainedAndIsWrittenBack(t *testing.T) {
 
 func TestASecondOutageGivesNoSecondAllowance(t *testing.T) {
 	onGatedRedis(t, impatient, func(t *testing.T, g *gated) {
-		g.used(check(hourly)) // so that it knows Redis's clock
+		g.used(named("Quota", counting(5)["Quota"])) // so that it knows Redis's clock, and all of the quota is its share
 		for _, admits := range []int{5, 0} {
 			g.hang()
 			for name, limit := range counting(5) {
@@ -160,7 +160,7 @@ func TestACounterIsWrittenBackBeforeItIsAskedAbout(t *testing.T) {
 
 func TestWhatIsOwedIsBoundedAndKeepsTheLongestLived(t *testing.T) {
 	onGatedRedis(t, core.Options{Timeout: 100 * ms, MaxLocalKeys: 8}, func(t *testing.T, g *gated) {
-		quota := check(counting(5)["Quota"])
+		quota := check(withShareOf(5)["Quota"])
 		g.used(quota)
 		g.hang()
 		for i := range 20 {
@@ -226,7 +226,7 @@ func TestCloseWritesBackForAsLongAsRedisAnswers(t *testing.T) {
 			g.link.set(mishap)
 			assert.OK(t, g.Close())
 			g.wantStats(0, counters, 0, 0)
-			assert.Equal(t, "keys", g.Client.DBSize(t.Context()).Val(), counters)
+			assert.Equal(t, "keys", int64(len(allKeys(t, g.Client))), counters)
 		})
 	}
 }

@@ -15,11 +15,18 @@
 -- not finish has just -1 and the error's text.
 
 local function parseTerms()
-  local allTerms, last = {}, nil
+  local allTerms, lastType, check, idsUsed = {}, nil, nil, 0
   for i = 4, #ARGV do
     local terms = cjson.decode(ARGV[i])
-    terms.check = last and last.type == terms.type and last.check or limitType(terms.type)
-    allTerms[i - 3], last = terms, terms
+    if terms.type ~= lastType then
+      lastType, check = terms.type, limitType(terms.type)
+    end
+    terms.check = check
+    if terms.once then
+--include once.lua  once
+      terms.check = once(check)
+    end
+    allTerms[i - 3] = terms
   end
   return allTerms
 end

@@ -107,6 +107,22 @@ function hitLog.push(log, per, units, at)
   return time
 end
 
+-- Gives the hits that count the time now, if the newest is after latest.
+function hitLog.mend(log, per)
+  if log.newest > latest then
+    collections.checkBudget()
+    hitLog.age(log, per)
+    local units = log.length - log.aged
+    budget, log.aged, log.newest = budget - units, log.length, 0
+    hitLog.push(log, per, units, now)
+  end
+end
+
+-- How many of a write-back's units an aged log takes: those that it has room for, if they still count.
+function hitLog.restorable(log, terms)
+  return terms.stamp > now - terms.per and math.min(terms.cost, terms.max - (log.length - log.aged)) or 0
+end
+
 -- Removes up to n entries of a value, from the new end, and returns how many.
 function hitLog.remove(key, n, value)
   return call('LREM', key, format('%d', -n), format('%d', value))

@@ -2,7 +2,8 @@
 -- a record. A record is a time and two counts, a and b, and a charge adds to a. Counts
 -- saturate at 1e13.
 --
---   view(terms, time, a, b)    the record as of now, and the units that it has room for
+--   view(terms, time, a, b)    the record as of now, the units that it has room for, and
+--                              whether it was written after latest
 --   keepUntil(terms, time, a)  until when such a record matters
 --   change(terms, time, a, b)  for any op but allow, charge and reset: what becomes of
 --                              that view, or nothing to leave it
@@ -16,7 +17,12 @@ local function recordType(view, keepUntil, change)
   return function(terms, key, hits, act)
     local cost, found = terms.cost, stored[key] or ''
     local foundTime, foundA, foundB = decode(found)
-    local time, a, b, room = view(terms, foundTime, foundA, foundB)
+    local time, a, b, room, ahead = view(terms, foundTime, foundA, foundB)
+    if ahead then -- Even a denial stores this, or its wait would never get shorter.
+      found, foundTime = encode(time, a, b), time
+      redis.call('SETEX', KEYS[key], ttl(keepUntil(terms, time, a)), found)
+      stored[key] = found
+    end
     if hits * cost > room then
       hits = cost > room and 0 or math.floor(room / cost)
     end

@@ -1,13 +1,13 @@
 -- The start of the script. Every other file may use the names that it defines: op, now,
--- ttl, stored and budget. A file gets any other name from an include, which lists them.
+-- latest, ttl, stored and budget. A file gets any other name from an include, which lists them.
 --
--- KEYS       the distinct counters
+-- KEYS       the distinct counters, and then the ids of write-backs, last first
 -- ARGV[1]    empty, or the time, which only tests give
 -- ARGV[2]    the op
 -- ARGV[3]    the plan, which has a row for each check: see driver.lua
 -- ARGV[4..]  the terms, in JSON. Checks that are alike share one. It has type, which
 --            names a file in limits/; that type's own fields; cost; and, if they apply,
---            shadow and the stamp that identifies an earlier charge.
+--            shadow, the stamp that identifies an earlier charge, and once: see once.lua.
 --
 -- Times are whole microseconds, and every number is an integer below 2^53, where
 -- Lua's doubles are exact.
@@ -19,6 +19,10 @@ if ARGV[1] == '' then
 else
   now = tonumber(ARGV[1])
 end
+
+-- Whatever was written after this shows that the clock has stepped back. Its times are
+-- brought forward to now, and its count is kept. A smaller step is simply waited out.
+local latest = now + 1000000
 
 -- The TTL, as an argument in seconds, of a key whose state matters until a time. The
 -- spare second covers a clock that steps back just after the state has lapsed. Redis's

@@ -52,7 +52,7 @@ func TestPerRuleLeavesOutARuleThatFailedOpen(t *testing.T) {
 	limiter, err := core.New(client, core.Options{Logger: slog.New(slog.DiscardHandler)})
 	assert.OK(t, err)
 	t.Cleanup(func() { assert.OK(t, limiter.Close()) })
-	assert.OK(t, client.Close())
+	defer redistest.Cut(client)()
 	open := rule("open", hundred)
 	open.OnOutage = core.FailOpen
 	header := through(newGate(t, limiter, gate.PerRule, open, rule("local", hundred)))

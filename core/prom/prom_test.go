@@ -37,9 +37,10 @@ func TestEachOutcomeIsCounted(t *testing.T) {
 	gone, cancel := context.WithCancel(t.Context())
 	cancel()
 	_, _ = limiter.Allow(gone, api)
-	assert.OK(t, store.Client.Close())
+	mend := redistest.Cut(store.Client)
 	try(core.Check{Name: "local", Key: "secret-key", Limit: api.Limit})
 	try(core.Check{Name: "strict", Key: "secret-key", Limit: api.Limit, OnOutage: core.FailClosed})
+	mend()
 	assert.OK(t, limiter.Close())
 	try(api)
 

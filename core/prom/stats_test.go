@@ -49,5 +49,5 @@ func TestWatchReadsTheLimiterAtEachScrape(t *testing.T) {
 
 	server.Do("config", "set", "maxmemory", "0")
 	redistest.Eventually(t, "the write-back", func() bool { return limiter.Stats().Owed == 0 })
-	shows(`weir_owed_units{limiter="edge"} 0`, `weir_written_back_units_total{limiter="edge"} 7`)
+	shows(`weir_owed_units{limiter="edge"} 0`, `weir_written_back_units_total{limiter="edge"} 7`, `weir_processes{limiter="edge"} 1`)
 }

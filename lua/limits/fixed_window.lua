@@ -8,6 +8,8 @@ local function view(terms, ends, used)
     return now + terms.per, 0, 0, terms.max
   elseif ends <= now then
     return now - now % terms.per + terms.per, 0, 0, terms.max
+  elseif ends > latest + terms.per then
+    return now + terms.per, used, 0, terms.max - used, true
   end
   return ends, used, 0, terms.max - used
 end

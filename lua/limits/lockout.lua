@@ -4,18 +4,6 @@
 --include collections.lua  collections
 --include hit_log.lua      hitLog
 
--- Returns the log, and the end of its lock or 0. A lock that has ended takes every
--- entry with it, so they all count as aged.
-local function open(key)
-  local log = hitLog.open(key)
-  local ends = -log.newest
-  if ends > now then
-    log.length, log.newest, log.wasLocked = log.length - 1, hitLog.entry(key, -2), true
-    return log, ends
-  end
-  return log, 0
-end
-
 local function lock(key, ends)
   redis.call('RPUSH', key, string.format('%d', -ends))
   collections.keepUntil(key, ends)
@@ -23,6 +11,26 @@ end
 
 local function unlock(key, ends)
   hitLog.remove(key, 1, -ends)
+end
+
+-- Moves the end of a lock to a whole length from now, and returns that.
+local function relock(terms, key, ends)
+  lock(key, now + terms.lockFor)
+  unlock(key, ends)
+  return now + terms.lockFor
+end
+
+-- Returns the log, and the end of its lock or 0. A lock that has ended takes every
+-- entry with it, so they all count as aged.
+local function open(terms, key)
+  local log = hitLog.open(key)
+  local ends = -log.newest
+  if ends > now then
+    log.length, log.newest, log.wasLocked = log.length - 1, hitLog.entry(key, -2), true
+    return log, ends > latest + terms.lockFor and relock(terms, key, ends) or ends
+  end
+  hitLog.mend(log, terms.per)
+  return log, 0
 end
 
 -- Charges an aged log at a time, and returns as take does. oldLock is a lock that no longer
@@ -42,12 +50,10 @@ local function charge(terms, log, units, at, oldLock)
 end
 
 local function take(terms, key, charging)
-  local log, ends = open(key)
+  local log, ends = open(terms, key)
   if ends > 0 and log.length >= terms.max then
     if terms.extend and op == 'allow' and now + terms.lockFor > ends then
-      lock(log.key, now + terms.lockFor)
-      unlock(log.key, ends)
-      ends = now + terms.lockFor
+      ends = relock(terms, key, ends)
     end
     return 0, log.length, ends - now, ends - now, ends - now, 0
   end
@@ -61,7 +67,7 @@ local function take(terms, key, charging)
 end
 
 local function refund(terms, key)
-  local log, ends = open(key)
+  local log, ends = open(terms, key)
   if log.newest < 0 then
     return 0, 0, 0, 0, 0, 0 -- The lock has ended, and the charge with it.
   end
@@ -80,11 +86,11 @@ end
 
 -- Adds the failures of an outage, as many as there is room for. Its count is how many.
 local function restore(terms, key)
-  local log, ends = open(key)
+  local log, ends = open(terms, key)
   if ends == 0 or log.length < terms.max then
     hitLog.age(log, terms.per)
-    local units = math.min(terms.cost, terms.max - (log.length - log.aged))
-    if units > 0 and terms.stamp > now - terms.per then
+    local units = hitLog.restorable(log, terms)
+    if units > 0 then
       return units, select(2, charge(terms, log, units, math.min(terms.stamp, now), ends))
     end
   end

@@ -5,6 +5,7 @@
 
 local function take(terms, key, charge)
   local cost, log, stamp = terms.cost, hitLog.open(key), 0
+  hitLog.mend(log, terms.per)
   hitLog.age(log, terms.per)
   local fits = log.length - log.aged + cost <= terms.max
   if fits and charge then
@@ -23,4 +24,16 @@ local function refund(terms, key)
   return removed, select(2, take(terms, key, false))
 end
 
-return collections.type(take, refund)
+local function restore(terms, key)
+  local log, stamp = hitLog.open(key), 0
+  hitLog.mend(log, terms.per)
+  hitLog.age(log, terms.per)
+  local units = math.max(hitLog.restorable(log, terms), 0)
+  if units > 0 then
+    stamp = hitLog.push(log, terms.per, units, math.min(terms.stamp, now))
+  end
+  local used, reset, refill = hitLog.read(log, terms, 0)
+  return units, used, reset, refill, 0, stamp
+end
+
+return collections.type(take, op == 'restore' and restore or refund)

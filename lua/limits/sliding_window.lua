@@ -7,7 +7,10 @@
 local function view(terms, start, current, previous)
   local per = terms.per
   local aligned = now - now % per
-  if start < aligned then
+  local ahead = start > latest
+  if ahead then
+    start = aligned
+  elseif start < aligned then
     previous = start + per == aligned and current or 0
     start, current = aligned, 0
   end
@@ -17,7 +20,7 @@ local function view(terms, start, current, previous)
     local share, rest = muldiv(previous, start < now and start + per - now or per, per)
     used = used + share + (rest > 0 and 1 or 0)
   end
-  return start, current, previous, terms.max - used
+  return start, current, previous, terms.max - used, ahead
 end
 
 local function keepUntil(terms, start)

@@ -18,7 +18,9 @@ local function add(terms, used, progress, tokens, part)
 end
 
 local function view(terms, time, used, progress)
-  if time < now and used > 0 then
+  if time > latest then
+    return now, used, progress, terms.burst - used, true
+  elseif time < now and used > 0 then
     used, progress = add(terms, used, progress, muldiv(now - time, terms.rate, terms.per))
   end
   return time < now and now or time, used, progress, terms.burst - used

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/maphash"
+	"time"
 )
 
 // Op is what a store does with some items. Each reports the counters as it leaves
@@ -15,15 +16,16 @@ type Op string
 
 // The operations, by their names in the script.
 const (
-	OpAllow   Op = "allow"   // charge all or none
-	OpPeek    Op = "peek"    // judge, and charge nothing
-	OpCharge  Op = "charge"  // add units that are already spent, whatever remains
-	OpRestore Op = "restore" // add units that were counted in an outage, if their window is still open
-	OpRefund  Op = "refund"  // undo the charge that Stamp identifies
-	OpRenew   Op = "renew"   // extend a slot's lease
-	OpBlock   Op = "block"   // start a block
-	OpReset   Op = "reset"   // forget
-	OpPing    Op = "ping"    // prove that Redis takes writes
+	OpAllow    Op = "allow"    // charge all or none
+	OpPeek     Op = "peek"     // judge, and charge nothing
+	OpCharge   Op = "charge"   // add units that are already spent, whatever remains
+	OpRestore  Op = "restore"  // add units that were counted in an outage, if their window is still open
+	OpRefund   Op = "refund"   // undo the charge that Stamp identifies
+	OpRenew    Op = "renew"    // extend a slot's lease
+	OpBlock    Op = "block"    // start a block
+	OpReset    Op = "reset"    // forget
+	OpPing     Op = "ping"     // prove that Redis takes writes
+	OpAnnounce Op = "announce" // join the count of processes
 )
 
 // Judges reports whether the op asks if a cost fits.
@@ -49,8 +51,16 @@ type Item struct {
 	Stamp int64
 	// DeniedFor is how long an operator's Deny still lasts, or zero if there is none.
 	DeniedFor int64
-	Shadow    bool
-	OnOutage  Policy
+	// Once is set for a write-back that Redis is to count once, however often it is sent.
+	Once     *Once
+	Shadow   bool
+	OnOutage Policy
+}
+
+// Once names a write-back, which Redis remembers for Life.
+type Once struct {
+	ID   uint64
+	Life time.Duration
 }
 
 // SetLimit puts the item under a limit.

@@ -24,6 +24,9 @@ type Limit interface {
 type (
 	// Calendar is a limit whose script needs the bounds of the current period.
 	Calendar interface{ At(now int64) Limit }
+	// Mender is a limit that can tell when a counter was written after [Latest]. Mend then
+	// brings its times forward to now, and keeps its count.
+	Mender interface{ Mend(s *State, now int64) }
 	// Blocker is a limit that OpBlock applies to.
 	Blocker interface{ Block(s *State, now int64) }
 	// Restarter is a limit whose lock starts again when it denies an Allow.
@@ -48,6 +51,10 @@ type (
 		Sweep(s *State, now int64)
 	}
 )
+
+// Latest is the latest time at which a counter can have been written, unless the clock has
+// stepped back by more than is simply waited out.
+func Latest(now int64) int64 { return now + Second }
 
 // Ratio is a fraction.
 type Ratio struct{ Times, Over int64 }
@@ -74,6 +81,8 @@ type Kind struct {
 	Storage Storage
 	// Locks says that a spent counter is a lock, which a full store forgets last.
 	Locks bool
+	// Paid says that people pay for its units, so that an outage gives few of them on trust.
+	Paid bool
 	// Quiet says that the type is reported only when it denies.
 	Quiet bool
 	// Metered says that OpCharge applies, so that the counter can be in debt.

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/weir/weir/core/internal/remote/route"
 )
 
 // ring is the part of a Ring client that says what its shards are.
@@ -39,7 +41,7 @@ func Servers(rdb redis.UniversalClient) (servers []Server, err error) {
 		return []Server{{UniversalClient: rdb}}, nil
 	}
 	for _, shard := range r.GetShardClients() {
-		servers = append(servers, Server{shard, shard.Options().Addr})
+		servers = append(servers, Server{route.Bounded(shard), shard.Options().Addr})
 	}
 	if len(servers) == 0 {
 		return nil, errNoShard

@@ -17,6 +17,8 @@ type account struct {
 	// charges are each Owed or Sent.
 	charges []*counter.Charge
 	attempt *attempt
+	// doubts has those of the Sent charges that are write-backs whose reply is late or lost.
+	doubts map[*counter.Charge]doubt
 	// owing says that it counts toward MaxKeys.
 	owing bool
 }
@@ -30,9 +32,11 @@ func (s *Store) open(e *entry, it *counter.Item) *account {
 		s.startWriter()
 	}
 	a := e.account
-	if a.limit != it.Limit {
+	if a.limit != it.Limit || len(a.charges) == 0 {
 		a.limit = it.Limit
-		a.refill, _ = s.shareOf(counter.OpCharge, it).Limit.(counter.Refiller)
+		if _, refills := it.Limit.(counter.Refiller); refills {
+			a.refill = s.shareOf(counter.OpCharge, e, it, s.now()).Limit.(counter.Refiller)
+		}
 	}
 	return a
 }
@@ -199,7 +203,7 @@ func (s *Store) drop(e *entry, now int64) {
 		}
 		c.Place = counter.InProcess
 	}
-	a.charges = nil
+	a.charges, a.doubts = nil, nil
 }
 
 // tally returns the units of a charge as the totals count them. They leave out slots, which

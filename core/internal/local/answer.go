@@ -13,6 +13,9 @@ type answer struct {
 	limit           counter.Limit
 	cost            int64
 	asked, answered time.Duration
+	// traffic carries over from one answer to the next. portion is chosen when a share starts from this one.
+	traffic traffic
+	portion portion
 }
 
 // deniesAt reports whether the answer is a denial whose wait is surely not over.
@@ -53,9 +56,14 @@ func (s *Store) remember(e *entry, op counter.Op, it *counter.Item, o *counter.O
 		e.last = new(answer)
 	}
 	if !e.last.isNewerThan(o, now-asked) {
-		*e.last = answer{o.Standing, it.Limit, it.Cost, asked, now}
+		if s.Redis != nil && it.WrittenBack {
+			s.countAll(e, op, it, o)
+		}
+		last := e.last
+		last.Standing, last.limit, last.cost, last.asked, last.answered = o.Standing, it.Limit, it.Cost, asked, now
 		e.keep(it, o, s.DenyCache.Microseconds())
 	}
+	e.last.traffic.countOwn(op, o)
 	e.stale = s.Redis != nil
 	if e.credit != nil {
 		e.credit.leaveOut(op, it, o)

@@ -64,6 +64,7 @@ func (s *Store) spend(e *entry, it *counter.Item, o *counter.Outcome, now time.D
 	// A debt, or a lower capacity, overtakes credit that was bought before it.
 	if it.Cost <= c.Units && e.last.Used-c.Units+it.Cost <= it.Max {
 		c.Units -= it.Cost
+		e.last.traffic.requests++
 		// The figures are as Redis last gave them, less the credit that is left.
 		e.last.repeat(o, now)
 		o.Used, o.Max, o.Denied, o.Wait = max(o.Used-c.Units, it.Cost), it.Max, false, 0
@@ -77,9 +78,8 @@ func (s *Store) spend(e *entry, it *counter.Item, o *counter.Outcome, now time.D
 		return
 	}
 	// It never holds more than a part of what remains, so that near the limit every process can still get some.
-	e.shard.scratch = counter.State{Record: e.last.Record}
-	remaining := it.Max - it.Limit.Read(&e.shard.scratch, e.last.At+e.last.age(now)).Used
-	units := min(aim, remaining/max(8, 2*s.Instances)) - c.Units
+	remaining := it.Max - e.usedAfter(it, e.last.age(now))
+	units := min(aim, remaining/max(8, 2*s.Processes())) - c.Units
 	// Credit for a single call would save no round trip.
 	if units > it.Cost && s.accounts.Load() < maxAccountsForCredit && !s.writer.closing.Load() {
 		order := []counter.Item{{Name: it.Name, ID: it.ID, Limit: it.Limit, Shape: it.Shape, Cost: units}}
@@ -138,7 +138,7 @@ func (s *Store) endCredit(e *entry, now int64) {
 	refund := refundOf(&it, &c.Charge, c.Units, now)
 	c.Units, c.ends, e.last.Wait = 0, 0, 0
 	if !e.stale { // Otherwise the share will find the refund in the account.
-		counter.Apply(counter.OpRefund, s.shareOf(counter.OpRefund, &it), &e.share, true, now)
+		counter.Apply(counter.OpRefund, s.shareOf(counter.OpRefund, e, &it, now), &e.share, true, now)
 	}
 	s.owe(e, &refund, now)
 }

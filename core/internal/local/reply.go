@@ -16,6 +16,9 @@ type request struct {
 	charge *counter.Charge
 	entry  *entry
 	asked  time.Duration
+	// A write-back also has its charge as it was first sent, and when that was.
+	original counter.Charge
+	began    time.Duration
 }
 
 // trackUnanswered takes over an op that Redis did not answer in time. wanted is the units that this
@@ -47,11 +50,19 @@ func (s *Store) resolve(r *request, o *counter.Outcome, now int64) {
 	if c.Place != counter.Sent {
 		return // Close has given it up.
 	}
+	a := e.account
 	if o.Late != nil {
 		s.awaitLate(*r, o.Late)
+	}
+	_, doubted := a.doubts[c]
+	if r.item.Once != nil && o.Source != counter.Redis && (o.MayHaveRun || doubted) {
+		a.doubt(r, o.Late != nil)
 		return
 	}
-	a := e.account
+	if o.Late != nil {
+		return
+	}
+	delete(a.doubts, c)
 	a.charges = slices.DeleteFunc(a.charges, func(other *counter.Charge) bool { return other == c })
 	if o.Source == counter.Redis {
 		s.remember(e, r.op, &r.item, o, r.asked)
@@ -65,6 +76,7 @@ func (s *Store) resolve(r *request, o *counter.Outcome, now int64) {
 	default:
 		if (r.op == counter.OpRestore || r.op == counter.OpRefund) && !c.Credit {
 			s.writtenBack.Add(a.tally(c, max(o.Units, -o.Units)))
+			s.followUp(r)
 		}
 		c.Place, c.Stamp, c.Lapses = counter.InRedis, o.Stamp, o.At+o.Reset
 		if surplus := o.Units - c.Units; r.op != counter.OpRefund && surplus > 0 {
@@ -73,8 +85,8 @@ func (s *Store) resolve(r *request, o *counter.Outcome, now int64) {
 	}
 }
 
-// neverAnswered gives up a charge that Redis may have counted, since sending it again could
-// count it twice. Only a slot has a name of its own, so that releasing it is always safe.
+// neverAnswered gives up a charge that Redis may have counted and that has no id, since sending
+// it again could count it twice. Only a slot has a name of its own, so that releasing it is always safe.
 func (s *Store) neverAnswered(r *request, now int64) {
 	r.charge.Place = counter.InProcess
 	switch it := &r.item; {

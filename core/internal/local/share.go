@@ -90,8 +90,7 @@ func (s *Store) countOne(op counter.Op, it *counter.Item, o *counter.Outcome, ch
 		}
 		state = s.refreshShare(e, it, now)
 	}
-	it = s.shareOf(op, it)
-	counted := counter.Apply(op, it, state, charge, now)
+	counted := counter.Apply(op, s.shareOf(op, e, it, now), state, charge, now)
 	o.Standing, o.Units, o.Stamp, o.Denied = counted.Standing, counted.Units, counted.Stamp, counted.Denied
 	switch {
 	case op == counter.OpReset && e != nil:
@@ -103,6 +102,9 @@ func (s *Store) countOne(op counter.Op, it *counter.Item, o *counter.Outcome, ch
 		}
 		e.keep(it, o, 0)
 	}
+	if s.Redis != nil {
+		s.soften(e, it, o, now)
+	}
 }
 
 // stillDenies reports whether Redis's last answer holds for the item. A smaller cost
@@ -112,41 +114,28 @@ func (s *Store) stillDenies(e *entry, it *counter.Item) bool {
 		e.last.deniesAt(s.elapsed())
 }
 
-// shareOf cuts an item's limit to this process's part, which has room for one request.
-func (s *Store) shareOf(op counter.Op, it *counter.Item) *counter.Item {
-	if s.Instances == 1 {
-		return it
-	}
-	part, share := counter.Ratio{Times: 1, Over: s.Instances}, *it
-	capacity := part.Of(it.Max)
-	if op.Judges() {
-		capacity = max(capacity, min(it.Cost, it.Max))
-	}
-	share.SetLimit(it.Limit.Resize(capacity, part))
-	return &share
-}
-
 // refreshShare returns an entry's share. After a new answer, that starts again from this
-// process's part of what remained, rounded up, less the units that Redis has yet to confirm.
+// process's part of what remained, less the units that Redis has yet to confirm.
 func (s *Store) refreshShare(e *entry, it *counter.Item, now int64) *counter.State {
-	// Redis never hears of the other types' units, so its answer cannot replace them.
+	// Redis never hears of the slots that are taken here, so its answer cannot replace them.
 	if e.expires <= now || e.stale && it.WrittenBack {
 		e.share = counter.State{}
 	}
 	if !e.stale {
 		return &e.share
 	}
-	e.stale = false
-	it.Limit.Inherit(&e.share, &e.last.Standing, func(used int64) int64 {
-		return counter.CeilDiv(it.Max, s.Instances) - counter.CeilDiv(it.Max-used, s.Instances)
-	})
+	p := s.choosePortion(e, it)
+	inherit := func(used int64) int64 { return p.of(it.Max, it) - p.of(it.Max-used, it) }
+	it.Limit.Inherit(&e.share, &e.last.Standing, inherit)
+	p.inherited = inherit(e.last.Used)
+	e.stale, e.last.portion = false, p
 	if e.account == nil || !it.WrittenBack {
 		return &e.share
 	}
 	for _, c := range e.account.charges {
 		if op, owed := e.itemFor(c, now); owed.Cost > 0 {
 			aimAtOwnHits(op, &owed, &e.share)
-			counter.Apply(op, s.shareOf(op, &owed), &e.share, true, now)
+			counter.Apply(op, s.shareOf(op, e, &owed, now), &e.share, true, now)
 		}
 	}
 	return &e.share

@@ -24,7 +24,7 @@ type Config struct {
 	Logger    *slog.Logger
 }
 
-// Store is safe for concurrent use. It runs no goroutine while no account is open.
+// Store is safe for concurrent use. It runs no goroutine while no account is open and no write-back is recent.
 type Store struct {
 	Config
 	table table
@@ -34,6 +34,7 @@ type Store struct {
 	accounts, owing                   atomic.Int64
 	writtenBack, dropped, unconfirmed atomic.Int64
 	writer                            writer
+	followUps                         followUps
 }
 
 // New returns an empty store.
@@ -63,6 +64,9 @@ func (s *Store) Do(ctx context.Context, op counter.Op, items []counter.Item, out
 	s.decide(ctx, op, items, outcomes)
 	if op == counter.OpAllow && s.endCreditInTheWay(items, outcomes) {
 		s.decide(ctx, op, items, outcomes)
+	}
+	if s.Redis != nil && (op == counter.OpAllow || op == counter.OpCharge) {
+		s.Redis.Announce()
 	}
 }
 

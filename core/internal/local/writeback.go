@@ -14,8 +14,7 @@ type attempt struct {
 	err  error
 }
 
-// writeBack is the owed charges of some counters on their way to Redis. Nothing is ever
-// sent again but through one of these.
+// writeBack is the owed charges of some counters on their way to Redis.
 type writeBack struct {
 	requests []request
 	entries  []*entry
@@ -33,11 +32,26 @@ func (s *Store) collectOwed(w *writeBack, e *entry) *attempt {
 	}
 	a.prune(now)
 	for _, c := range a.charges {
-		if c.Place == counter.Owed {
-			op, it := e.itemFor(c, now)
-			c.Place, c.Units = counter.Sent, min(c.Units, it.Cost)
-			w.requests = append(w.requests, request{op, it, c, e, s.elapsed()})
+		r := request{charge: c, entry: e, asked: s.elapsed()}
+		switch d, doubted := a.doubts[c]; {
+		case c.Place == counter.Owed:
+			r.original, r.began = *c, r.asked
+			r.op, r.item = e.itemFor(c, now)
+			r.item.Once = newOnce(c, &r.item)
+		case doubted && d.again <= r.asked:
+			r.original, r.began = d.original, d.began
+			r.op, r.item = e.itemFor(&d.original, now)
+			r.item.Once = d.item.Once
+			if r.item.Cost == 0 || !mayRepeat(r.item.Once, r.asked-r.began) {
+				delete(a.doubts, c)
+				s.neverAnswered(&r, now)
+				continue
+			}
+		default:
+			continue
 		}
+		c.Place, c.Units = counter.Sent, min(c.Units, r.item.Cost)
+		w.requests = append(w.requests, r)
 	}
 	if len(w.requests) > before {
 		a.attempt, w.entries = &attempt{done: make(chan struct{})}, append(w.entries, e)

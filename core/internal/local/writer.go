@@ -17,7 +17,7 @@ const (
 
 	longestClose = 10 * time.Second
 	// closePatience is how long Close goes on without an answer. After an outage, go-redis can
-	// collectOwed a second to dial again.
+	// take a second to dial again.
 	closePatience = 1500 * time.Millisecond
 	closePoll     = 5 * time.Millisecond
 )

@@ -11,7 +11,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/weir/weir/core/internal/remote/batch"
-	"github.com/weir/weir/core/internal/remote/wire"
 )
 
 const (
@@ -52,7 +51,7 @@ func (s *idleCheck) clear(f *flight) (mayWrite func() bool, done func()) {
 		select {
 		case s.turn <- struct{}{}:
 			endTurn = sync.OnceFunc(func() { <-s.turn })
-			s.sweep(f.Context(), wire.HashTag(f.Calls[0].Job.client()))
+			s.sweep(f.Context(), tagOf(f))
 		case <-f.Context().Done():
 		}
 	}

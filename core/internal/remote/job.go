@@ -79,9 +79,25 @@ func (j *job) spansClients() bool {
 	return slices.ContainsFunc(j.Items[1:], func(it counter.Item) bool { return it.ID.Client != j.client() })
 }
 
+// place is equal for the counters that may share a script.
+func (s *Store) place(id counter.ID) counter.ID {
+	switch {
+	case !s.router.Sharded():
+		return counter.ID{}
+	case s.tagsIgnored.Load():
+		return id
+	default:
+		return counter.ID{Client: id.Client}
+	}
+}
+
+// mustSplit reports whether a job was made before it was known that its keys are apart.
+func (s *Store) mustSplit(j *job) bool {
+	return slices.ContainsFunc(j.Items[1:], func(it counter.Item) bool { return s.place(it.ID) != s.place(j.Items[0].ID) })
+}
+
 // split returns the indexes of the open items that can share each job.
 func (s *Store) split(op counter.Op, items []counter.Item, outcomes []counter.Outcome) (groups [][]int) {
-	sharded := s.router.Sharded()
 	for i := range items {
 		if !outcomes[i].Open() {
 			continue
@@ -90,7 +106,7 @@ func (s *Store) split(op counter.Op, items []counter.Item, outcomes []counter.Ou
 		if !standsAlone(op, &items[i]) {
 			n = slices.IndexFunc(groups, func(group []int) bool {
 				first := &items[group[0]]
-				return len(group) < counter.MaxItems && !standsAlone(op, first) && (!sharded || first.ID.Client == items[i].ID.Client)
+				return len(group) < counter.MaxItems && !standsAlone(op, first) && s.place(first.ID) == s.place(items[i].ID)
 			})
 		}
 		if n < 0 {
@@ -105,7 +121,7 @@ func (s *Store) split(op counter.Op, items []counter.Item, outcomes []counter.Ou
 // with each other. A collection's refund may have to be sent again, and a companion would
 // then be refunded twice.
 func standsAlone(op counter.Op, it *counter.Item) bool {
-	return op == counter.OpRestore || op == counter.OpRefund && it.Storage != counter.InRecord
+	return it.Once != nil || op == counter.OpRefund && it.Storage != counter.InRecord
 }
 
 // submit queues a job at the server that holds its keys. A ping names its own.

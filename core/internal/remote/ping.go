@@ -2,7 +2,6 @@ package remote
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -55,7 +54,7 @@ func (s *Store) pingForUser(n *node, tag counter.Digest) *job {
 func (s *Store) longestPing() time.Duration { return max(s.MaxWait, 2*pingPatience*s.Timeout) }
 
 // Ping runs the script, with a write, on every server that the client knows of. It
-// also finds the set-ups that would count wrongly, and names their fix.
+// also names the fix for a set-up that is wrong.
 func (s *Store) Ping(ctx context.Context) error {
 	if !s.router.Loaded() {
 		if _, err := s.await(ctx, s.pingForUser(s.nodes.fallback, counter.DigestOf("0"))); err != nil {
@@ -63,15 +62,28 @@ func (s *Store) Ping(ctx context.Context) error {
 		}
 	}
 	wasSharded := s.router.Sharded()
-	if err := s.pingEach(ctx); err != nil || s.router.SeesServers() || s.keysHold.Load() {
+	if err := s.pingEach(ctx); err != nil {
 		return err
 	}
-	err := s.checkKeysHold(ctx)
-	if errors.Is(err, errCrossSlot) && !wasSharded {
-		return s.Ping(ctx)
+	// The client does not interrupt a read, so the check runs on a goroutine of its own.
+	checking, cancel := context.WithTimeoutCause(ctx, s.longestPing(), s.errTimeout)
+	defer cancel()
+	checked := make(chan error, 1)
+	s.Go(func() { checked <- s.findKeysThatHold(checking) })
+	select {
+	case <-checking.Done():
+		return context.Cause(checking)
+	case err := <-checked:
+		switch {
+		case err != nil:
+			return err
+		case s.tagsIgnored.Load():
+			return errTagsIgnored
+		case s.router.Sharded() != wasSharded:
+			return s.pingEach(ctx)
+		}
+		return nil
 	}
-	s.keysHold.Store(err == nil)
-	return err
 }
 
 func (s *Store) pingEach(ctx context.Context) error {

@@ -25,8 +25,8 @@ type run struct {
 
 // runKey is what the jobs of one run have in common.
 type runKey struct {
-	op     counter.Op
-	client counter.Digest
+	op    counter.Op
+	place counter.ID
 }
 
 // newPipeline sorts calls into runs, and encodes them.
@@ -37,7 +37,7 @@ func (s *Store) newPipeline(calls []*call) *pipeline {
 	}
 	p.sharded = s.router.Sharded()
 	for _, each := range calls {
-		r := p.runFor(each.Job)
+		r := p.runFor(each.Job, s.place(each.Job.Items[0].ID))
 		r.jobs, r.Calls = append(r.jobs, each.Job), append(r.Calls, &each.Job.Call)
 	}
 	now := s.Now()
@@ -48,17 +48,13 @@ func (s *Store) newPipeline(calls []*call) *pipeline {
 	return p
 }
 
-func (p *pipeline) runFor(j *job) *run {
-	k := runKey{op: j.Op}
-	if p.sharded {
-		k.client = j.client()
-	}
-	alone := j.alone || p.sharded && j.spansClients()
-	if index, found := p.byKey[k]; found && !alone {
+func (p *pipeline) runFor(j *job, place counter.ID) *run {
+	k := runKey{j.Op, place}
+	if index, found := p.byKey[k]; found && !j.alone {
 		return &p.runs[index]
 	}
 	index := len(p.runs)
-	if !alone {
+	if !j.alone {
 		p.byKey[k] = index
 	}
 	if index == cap(p.runs) {

@@ -9,14 +9,15 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/weir/weir/core/internal/counter"
 	"github.com/weir/weir/core/internal/remote/wire"
 )
 
 // send makes a flight's round trip, and answers its calls.
 func (n *node) send(f *flight) {
 	s := n.store
-	if !s.router.Loaded() {
-		n.loadSlots(f)
+	if err := n.prepare(f); err != nil {
+		n.turnBack(f, err)
 		return
 	}
 	p := s.newPipeline(f.Calls)
@@ -48,7 +49,7 @@ func (n *node) send(f *flight) {
 			}
 			if err != nil && redis.IsTryAgainError(err) {
 				j.alone = true // Redis serves a script with one key even while its slot moves.
-			} else if isFault(err) {
+			} else if isFault(err) && j.Op != counter.OpAnnounce { // Limits work without the census.
 				if n.suspect(j); !counted {
 					n.fail(j, err)
 				}
@@ -83,37 +84,28 @@ func (s *Store) resultOf(j *job, now int64) error {
 	return errAgain
 }
 
-// loadSlots spends a flight on fetching a Cluster's slot map, and sends its calls
-// back to be routed by it.
-func (n *node) loadSlots(f *flight) {
-	err := n.store.router.Load(f.Context(), wire.HashTag(f.Calls[0].Job.client()))
-	landing := f.Land(err == nil)
-	if landing.Recalled {
-		return
-	}
-	if err == nil {
-		err = errAgain
-	} else if isFault(err) && !landing.Late {
-		n.fail(f.Calls[0].Job, err)
-	}
-	for _, c := range f.Calls {
-		c.Finish(err)
-	}
-}
-
 // exchange sends the runs in one pipeline. Each command keeps its own error.
 //
 // If Redis does not have the script, the first run goes again with the source, for
 // the sake of those behind it. Any that are still refused are on other servers, and
 // then each carries the source. A command is never reused: if its second reply were
 // lost it would still say NOSCRIPT, and so be sent a third time.
-func (n *node) exchange(f *flight, runs []run, mayWrite func() bool) {
+func (n *node) exchange(f *flight, runs []run, flightMayWrite func() bool) {
 	const byDigest, firstWithSource, allWithSource = 0, 1, 2
-	ctx, guarded := f.Context(), &guardedScript{digest, mayWrite}
+	router, tag := n.store.router, tagOf(f)
+	// A Ring may find the shard down, and choose another, at any moment before the write.
+	mayWrite := func() bool { return router.Away(tag) == nil && flightMayWrite() }
+	ctx, client, guarded := f.Context(), n.client, &guardedScript{digest, mayWrite}
+	direct := router.Direct(tag)
+	viaNode := direct != nil && n.Detour == nil
+	if viaNode {
+		client = direct
+	}
+	redirected := func(r run) bool { return viaNode && isRedirect(r.cmd.Err()) }
 	for round := byDigest; ; round++ {
-		pipe := n.client.Pipeline()
+		pipe := client.Pipeline()
 		for i := range runs {
-			if r := &runs[i]; round == byDigest || isUncached(r) {
+			if r := &runs[i]; round == byDigest || isUncached(r) || isRedirect(r.cmd.Err()) {
 				if round > byDigest {
 					r.args = slices.Clone(r.args)
 				}
@@ -126,9 +118,12 @@ func (n *node) exchange(f *flight, runs []run, mayWrite func() bool) {
 			}
 		}
 		_, err := pipe.Exec(ctx)
-		uncached := err != nil && slices.ContainsFunc(runs, func(r run) bool { return isUncached(&r) })
-		if !uncached || round == allWithSource || !mayWrite() {
+		refused := err != nil && slices.ContainsFunc(runs, func(r run) bool { return isUncached(&r) || redirected(r) })
+		if !refused || round == allWithSource || !mayWrite() {
 			return
+		}
+		if slices.ContainsFunc(runs, redirected) {
+			client, viaNode = n.client, false // Only the Cluster client follows a redirection.
 		}
 		f.Heard()
 		// A flight that is late goes on too, or a slow Redis would never get the script.
@@ -158,9 +153,7 @@ func (s *Store) explain(err error, mixed bool) error {
 		return fmt.Errorf("the server is one node of a Cluster; use a Cluster client, from redis.NewClusterClient: %w", err)
 	}
 	if mixed && redis.HasErrorPrefix(err, "CROSSSLOT") {
-		if s.router.BecomeSharded() {
-			s.Logger.Info("weir: Redis has several shards behind its address, so Sharded is now on; set Options.Sharded to start that way")
-		}
+		s.becomeSharded()
 		return errCrossSlot
 	}
 	return err

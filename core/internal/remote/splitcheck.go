@@ -19,58 +19,60 @@ const (
 	unmarkScript = `return redis.call('DEL', unpack(KEYS))`
 )
 
-var (
-	errSplitByFirstKey = errors.New("a proxy sends each script to the server of its first key, which would split a client's count; set Options.Sharded")
-	errSplitWithinTag  = errors.New(`a proxy ignores the hash tag in a key, which would split a client's count; set its hash tag to "{}"`)
-)
+var errTagsIgnored = errors.New(`a proxy ignores the hash tag in a key, so each counter needs a script of its own; set its hash tag to "{}"`)
 
-// checkKeysHold finds a proxy that routes a script by its first key and checks no
-// other. It gives no error, but a counter then has a copy on every server.
-func (s *Store) checkKeysHold(ctx context.Context) error {
-	// The client does not interrupt a read, so the check runs on a goroutine of its own.
-	ctx, cancel := context.WithTimeoutCause(ctx, s.longestPing(), s.errTimeout)
-	defer cancel()
-	result := make(chan error, 1)
-	s.goroutines.start(func() { result <- s.markAndFind(ctx) })
-	select {
-	case err := <-result:
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
+func (s *Store) becomeSharded() {
+	if s.router.BecomeSharded() {
+		s.Logger.Info("weir: Redis has several shards behind its address, so Sharded is now on")
 	}
 }
 
-// markAndFind writes keys in one script, as a batch would, and looks for each in a
-// script of its own.
-func (s *Store) markAndFind(ctx context.Context) error {
-	sharded, unique := s.router.Sharded(), rand.Text()
-	keys := make([]string, markedKeys)
+// findKeysThatHold looks for a proxy that routes a script by its first key and checks no other.
+// Such a proxy gives no error, but a counter would have a copy on every server. It waits on the network.
+func (s *Store) findKeysThatHold(ctx context.Context) error {
+	for !s.keysHold.Load() {
+		sharded := s.router.Sharded()
+		switch apart, err := s.markAndFind(ctx, sharded); {
+		case errors.Is(err, errCrossSlot):
+		case err != nil:
+			return err
+		case apart && !sharded:
+			s.becomeSharded()
+		default:
+			if apart && !s.tagsIgnored.Swap(true) {
+				s.Logger.Warn("weir: " + errTagsIgnored.Error())
+			}
+			s.keysHold.Store(true)
+		}
+	}
+	return nil
+}
+
+// markAndFind writes keys in one script, as a batch would, and looks for each in a script of
+// its own. It reports whether some were on another server. With sameTag they are one client's.
+func (s *Store) markAndFind(ctx context.Context, sameTag bool) (apart bool, err error) {
+	keys, unique := make([]string, markedKeys), rand.Text()
 	for i := range keys {
 		name, client := rand.Text(), unique // Names that differ in one byte fool a weak hash.
-		if !sharded {
+		if !sameTag {
 			client += name
 		}
 		it := pingItem(name, counter.DigestOf(client), pingLimit{})
 		keys[i] = wire.Key(s.Prefix, &it)
 	}
-	if err := s.rdb.Eval(ctx, markScript, keys).Err(); err != nil {
-		return s.explain(err, !sharded)
-	}
 	// What is left for the last command lies on the wrong server.
 	var strays *redis.Cmd
-	_, err := s.rdb.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+	_, err = s.rdb.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+		pipe.Eval(ctx, markScript, keys)
 		for i := range keys {
 			pipe.Eval(ctx, unmarkScript, keys[i:i+1])
 		}
 		strays = pipe.Eval(ctx, unmarkScript, keys)
 		return nil
 	})
-	switch count, _ := strays.Int(); {
-	case err != nil || count == 0:
-		return err
-	case sharded:
-		return errSplitWithinTag
-	default:
-		return errSplitByFirstKey
+	if err != nil {
+		return false, s.explain(err, !sameTag)
 	}
+	count, err := strays.Int()
+	return count > 0, err
 }

@@ -8,6 +8,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ import (
 type Config struct {
 	Prefix           string
 	Timeout, MaxWait time.Duration
-	Sharded          bool
+	Sharded, Live    bool
 	Logger           *slog.Logger
 }
 
@@ -41,7 +42,11 @@ type Store struct {
 	errTimeout error
 	skew       atomic.Int64 // Redis's clock minus ours, in microseconds
 	turns      atomic.Int64 // outcomes so far
-	keysHold   atomic.Bool  // Ping has found that no proxy splits a script's keys
+	// keysHold says that the keys which may share a script are known to stay together, and
+	// tagsIgnored that a proxy lets no two keys do that.
+	keysHold, tagsIgnored atomic.Bool
+	census                *census
+	warnings              struct{ overloaded, dataLost, uncounted warning }
 
 	// alive ends at Close, and takes the store's goroutines with it.
 	alive      context.Context
@@ -49,14 +54,18 @@ type Store struct {
 	goroutines goroutines
 }
 
-// New returns a store that has not yet spoken to Redis.
+// New returns a store that speaks to Redis only when it is used, unless it is Live.
 func New(rdb redis.UniversalClient, cfg Config) *Store {
 	s := &Store{
-		Config: cfg, rdb: rdb, router: route.New(rdb, cfg.Sharded),
+		Config: cfg, rdb: rdb, router: route.New(rdb, cfg.Sharded), census: newCensus(),
 		errTimeout: fmt.Errorf("timeout: no answer within %v", cfg.Timeout),
 	}
 	s.alive, s.stop = context.WithCancel(context.Background())
 	s.nodes.fallback = newNode(s, s.router.Fallback())
+	s.keysHold.Store(s.router.SeesServers())
+	if cfg.Live {
+		s.Announce()
+	}
 	return s
 }
 
@@ -104,7 +113,7 @@ func (s *Store) collect(ctx context.Context, j *job, outcomes []counter.Outcome,
 		}
 		s.recycle(last)
 	case errors.Is(err, errCrossSlot):
-		// The router is sharded now, so this splits the items.
+		// It is known by now which keys stay together, so this splits the items.
 		split := make([]counter.Outcome, len(indexes))
 		s.do(ctx, j.Op, j.Items, split, handling{began: time.Now(), until: j.until, insists: j.insists})
 		for n, i := range indexes {
@@ -120,6 +129,12 @@ func (s *Store) Down(client counter.Digest) error {
 	return s.nodeFor(client, time.Now()).breaker.Err()
 }
 
+// OutageBegan returns when that server's outage did, or now if it has none.
+func (s *Store) OutageBegan(client counter.Digest) time.Time {
+	now := time.Now()
+	return cmp.Or(s.nodeFor(client, now).breaker.Began(), now)
+}
+
 // Answers reports whether that server is up, or at least has just replied late.
 func (s *Store) Answers(client counter.Digest) bool {
 	now := time.Now()
@@ -131,12 +146,16 @@ func (s *Store) Answers(client counter.Digest) bool {
 // Go starts a goroutine that Close waits for.
 func (s *Store) Go(run func()) { s.goroutines.start(run) }
 
-// Close fails the calls that are queued, and waits until ctx ends for those
-// that are sent. A read from a hung server ends when the client gives it up.
+// Sleep reports whether it slept for d without the store being closed.
+func (s *Store) Sleep(d time.Duration) bool { return sleep(s.alive, d) }
+
+// Close fails the calls that are queued, leaves the census, and waits until ctx ends for the
+// calls that are sent. A read from a hung server ends when the client gives it up.
 func (s *Store) Close(ctx context.Context) {
 	s.stop()
 	for _, n := range s.nodes.all() {
 		n.queue.Close(counter.ErrClosed)
 	}
+	s.Go(func() { s.leave(ctx) })
 	s.goroutines.wait(ctx)
 }

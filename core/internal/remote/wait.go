@@ -84,6 +84,9 @@ func (s *Store) await(ctx context.Context, j *job) (last *job, err error) {
 
 // fail writes the outcomes of a job's last try, which ended in err, at some indexes.
 func (s *Store) fail(j *job, err error, outcomes []counter.Outcome, indexes []int) {
+	if errors.Is(err, errOverloaded) {
+		s.warnings.overloaded.log(s.Logger, "weir: this process is overloaded, so the outage policy has answered calls that waited too long in it")
+	}
 	failed := j.failure(err)
 	for n, i := range indexes {
 		outcomes[i] = failed

@@ -50,6 +50,16 @@ func (b *Breaker) Down() bool {
 	return b.down
 }
 
+// Began returns when the outage did, or the zero time if there is none.
+func (b *Breaker) Began() (began time.Time) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.down {
+		began = b.started
+	}
+	return began
+}
+
 // Failure is a call that Redis did not serve.
 type Failure struct {
 	Cause error

@@ -17,9 +17,13 @@ type (
 		MasterForKey(ctx context.Context, key string) (*redis.Client, error)
 		SlaveForKey(ctx context.Context, key string) (*redis.Client, error)
 		ReloadState(ctx context.Context)
+		Options() *redis.ClusterOptions
 	}
 	ringClient interface {
 		GetShardClientForKey(key string) (*redis.Client, error)
+		GetShardClients() []*redis.Client
+		Len() int
+		Options() *redis.RingOptions
 	}
 )
 
@@ -40,7 +44,7 @@ func serverOf(client *redis.Client) Server {
 type Router struct {
 	fallback Server
 	cluster  clusterClient
-	ring     ringClient
+	ring     *ring
 	sharded  atomic.Bool
 	loaded   atomic.Bool // the Cluster client has its slot map
 	detours  sync.Map    // from a failed primary's client to that of the replica which took over
@@ -55,7 +59,9 @@ func New(rdb redis.UniversalClient, sharded bool) *Router {
 		r.fallback = serverOf(plain)
 	}
 	r.cluster, _ = rdb.(clusterClient)
-	r.ring, _ = rdb.(ringClient)
+	if client, is := rdb.(ringClient); is {
+		r.ring = newRing(client)
+	}
 	r.sharded.Store(sharded || !isPlain)
 	return r
 }
@@ -78,6 +84,9 @@ func (r *Router) Locate(key string) (Server, bool) {
 	var client *redis.Client
 	switch {
 	case r.ring != nil:
+		if !r.ring.changed.Load() {
+			return Server{Addr: r.ring.home(key), TLS: r.ring.Options().TLSConfig != nil}, true
+		}
 		client, _ = r.ring.GetShardClientForKey(key)
 	case r.cluster != nil && r.loaded.Load():
 		client, _ = r.cluster.MasterForKey(context.Background(), key)
@@ -91,6 +100,14 @@ func (r *Router) Locate(key string) (Server, bool) {
 		return Server{}, false
 	}
 	return serverOf(client), true
+}
+
+// Away returns an error if the client would send a key to a server that is not its own.
+func (r *Router) Away(key string) error {
+	if r.ring != nil && r.ring.away(key) {
+		return errShardDown
+	}
+	return nil
 }
 
 // Loaded is false until a Cluster client has been given the time to fetch its slot map.

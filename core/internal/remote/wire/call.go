@@ -25,6 +25,9 @@ type Call struct {
 func (c *Call) Weight() (weight int) {
 	const entriesPerUnit = 32
 	for i := range c.Items {
+		if c.Items[i].Once != nil {
+			weight++
+		}
 		switch it := &c.Items[i]; it.Storage {
 		case counter.InLog:
 			weight += 2 + int(it.Cost/entriesPerUnit)

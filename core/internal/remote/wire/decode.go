@@ -7,8 +7,11 @@ import (
 	"github.com/weir/weir/core/internal/counter"
 )
 
-// failed stands in the reply for the count of a call that did not finish.
-const failed = -1
+// These stand in the reply for a count.
+const (
+	failed   = -1 // The call did not finish.
+	repeated = -2 // It is a write-back that Redis had already counted.
+)
 
 var errBadReply = errors.New("the script's reply is malformed")
 
@@ -90,13 +93,16 @@ func (c *Call) setOutcomes(answers []answer, scratch *counter.State, now int64) 
 	for i := range answers {
 		it, a, o := &c.Items[i], &answers[i], &c.Outcomes[i]
 		fits := a.count > 0
-		if it.Storage == counter.InRecord {
+		switch {
+		case a.count == repeated:
+			*o = a.ofRepeat(c.Op, it, scratch, now)
+		case it.Storage == counter.InRecord:
 			// The verdict is the script's. Merely sending the figures too would cost Redis an eighth
 			// more, so the limit's Go twin works them out from the record that the script found.
 			scratch.Record = a.record
 			*o = counter.Apply(c.Op, it, scratch, allowed && fits, now)
-			a.record, a.count = scratch.Record, a.count-1 // for the next hit that shares the row
-		} else {
+			a.record, a.count = scratch.Record, max(a.count-1, 0) // for the next hit that shares the row
+		default:
 			*o = a.ofCollection(c.Op, it, now)
 		}
 		o.Source, o.Denied = counter.Redis, c.Op.Judges() && !fits
@@ -106,6 +112,18 @@ func (c *Call) setOutcomes(answers []answer, scratch *counter.State, now int64) 
 			o.Wait = 0
 		}
 	}
+}
+
+// ofRepeat returns the counter as it stands, with the charge that the first try made.
+func (a *answer) ofRepeat(op counter.Op, it *counter.Item, scratch *counter.State, now int64) counter.Outcome {
+	a.count = it.Cost
+	o := a.ofCollection(op, it, now)
+	if it.Storage == counter.InRecord {
+		scratch.Record = a.record
+		o.Standing = counter.Look(it, scratch, 0, now).Standing
+		o.Stamp = counter.Apply(op, it, scratch, true, now).Stamp
+	}
+	return o
 }
 
 func (a *answer) ofCollection(op counter.Op, it *counter.Item, now int64) counter.Outcome {

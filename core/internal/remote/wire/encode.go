@@ -27,8 +27,10 @@ func (r *Run) Reset() {
 // Codec writes the arguments of runs and reads their replies. It keeps its scratch
 // memory from one run to the next. The zero value is ready to use.
 type Codec struct {
-	rows     []row
-	keys     []*counter.Item
+	rows []row
+	keys []*counter.Item
+	// once has the items that come with an id.
+	once     []*counter.Item
 	terms    []terms
 	lastRows map[counter.ID]int // for each key, the last row that uses it
 	// encoded has the JSON of recent terms. A Cluster's many small runs mostly share one.
@@ -43,6 +45,7 @@ type terms struct {
 	Cost   int64  `json:"cost"`
 	Stamp  int64  `json:"stamp,omitempty"`
 	Shadow bool   `json:"shadow,omitempty"`
+	Once   int64  `json:"once,omitempty"`
 	limit  counter.Limit
 	at     int64 // the time whose period a calendar is sent with, or zero for the estimate
 }
@@ -61,15 +64,18 @@ func (c *Codec) AppendArgs(args []any, r *Run, prefix string, now int64) []any {
 		c.lastRows, c.encoded = make(map[counter.ID]int), make(map[terms]any)
 	}
 	clear(c.lastRows)
-	c.rows, c.keys, c.terms, r.first = c.rows[:0], c.keys[:0], c.terms[:0], r.first[:0]
+	c.rows, c.keys, c.once, c.terms, r.first = c.rows[:0], c.keys[:0], c.once[:0], c.terms[:0], r.first[:0]
 	for _, call := range r.Calls {
 		r.first = append(r.first, c.plan(call))
 	}
 	r.rows = len(c.rows)
 
-	args = append(slices.Grow(args, len(c.keys)+len(c.terms)+4), len(c.keys))
+	args = append(slices.Grow(args, len(c.keys)+len(c.terms)+4), len(c.keys)+len(c.once))
 	for _, it := range c.keys {
 		args = append(args, Key(prefix, it))
+	}
+	for _, it := range slices.Backward(c.once) {
+		args = append(args, idKey(prefix, it))
 	}
 	plan := make([]byte, 0, 1024)
 	for _, each := range c.rows {
@@ -92,6 +98,9 @@ func (c *Codec) plan(call *Call) (first int) {
 			terms: c.termsIndex(it, call.At), hits: 1, more: byte(len(call.Items) - 1 - i),
 			shareable: call.Op == counter.OpAllow && len(call.Items) == 1 && it.Storage == counter.InRecord,
 		}
+		if it.Once != nil {
+			c.once = append(c.once, it)
+		}
 		switch last, known := c.lastRows[it.ID]; {
 		case !known:
 			c.keys = append(c.keys, it)
@@ -111,6 +120,9 @@ func (c *Codec) plan(call *Call) (first int) {
 
 func (c *Codec) termsIndex(it *counter.Item, at int64) byte {
 	t := terms{Type: it.Type, Cost: it.Cost, Stamp: it.Stamp, Shadow: it.Shadow, limit: it.Limit, at: at}
+	if it.Once != nil {
+		t.Once = int64(it.Once.Life.Seconds())
+	}
 	index := slices.Index(c.terms, t)
 	if index < 0 {
 		index, c.terms = len(c.terms), append(c.terms, t)

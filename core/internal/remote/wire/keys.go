@@ -20,6 +20,13 @@ func Key(prefix string, it *counter.Item) string {
 	return string(append(key, it.Name...))
 }
 
+var idKind = counter.Kind{Code: 'd'}
+
+// idKey returns the key that says that a write-back is done. It is in its counter's slot.
+func idKey(prefix string, it *counter.Item) string {
+	return Key(prefix, &counter.Item{Name: strconv.FormatUint(it.Once.ID, 36), ID: it.ID, Shape: counter.Shape{Kind: &idKind}})
+}
+
 // HashTag returns the part of a client's keys that says where they are kept.
 func HashTag(client counter.Digest) string { return string(appendHashTag(make([]byte, 0, 32), client)) }
 
