@@ -18,7 +18,7 @@ var remedies = []struct {
 	{[]string{"NOPERM", "can't run this command", "ACL failure"}, "check --prefix, and give this user the operator's ACL from docs/redis.md"},
 	{[]string{"MOVED"}, "this is a Cluster, so add --topology cluster"},
 	{[]string{"cluster support disabled"}, "this is no Cluster, so leave out --topology"},
-	{[]string{"CROSSSLOT", "Sharded"}, "add --sharded, and set core.Options.Sharded in the application"},
+	{[]string{"CROSSSLOT"}, "add --sharded"},
 	{[]string{"READONLY"}, "this is a replica, so use the primary's address"},
 	{[]string{"OOM"}, "Redis is full, so raise its maxmemory"},
 	{[]string{"x509"}, "check the host's name, and give its authority with --tls-ca"},

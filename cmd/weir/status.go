@@ -150,14 +150,14 @@ func (c *connection) tryDeciding(ctx context.Context) []finding {
 	if err == nil {
 		if hiddenShards.seen.Load() {
 			sharding.State, sharding.Detail = stateWarning, "this address hides several shards"
-			sharding.Fix = "add --sharded, and set core.Options.Sharded in the application"
+			sharding.Fix = "add --sharded"
 		}
 		return []finding{script, acl, sharding}
 	}
 	culprit := &script
 	if isRefusal(err) {
 		culprit = &acl
-	} else if text := err.Error(); strings.Contains(text, "Sharded") || strings.Contains(text, "MOVED") || strings.Contains(text, "hash tag") {
+	} else if text := err.Error(); strings.Contains(text, "MOVED") || strings.Contains(text, "hash tag") {
 		culprit = &sharding
 	}
 	for _, f := range []*finding{&script, &acl, &sharding} {
