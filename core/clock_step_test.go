@@ -33,7 +33,7 @@ func TestAClockThatWasFastDeniesNobodyForLong(t *testing.T) {
 }
 
 func TestAClockThatWasFastHoldsNoQuotaPastItsPeriod(t *testing.T) {
-	onEachStore(t, func(t *testing.T, r *rig) {
+	onEachStore(t, func(_ *testing.T, r *rig) {
 		c := check(core.Quota{Max: 2, Per: core.Day})
 		r.Advance(400 * day)
 		r.admits(2, c)
