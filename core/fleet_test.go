@@ -227,3 +227,63 @@ func TestAShareHasRoomForOneLargeRequest(t *testing.T) {
 		})
 	}
 }
+
+// forAMinute makes calls for a minute, and returns how many passed.
+func forAMinute(calls int, send func() int) (passed int) {
+	for range calls {
+		passed += send()
+		time.Sleep(time.Minute / time.Duration(calls))
+	}
+	return passed
+}
+
+func TestAClientThatKeepsToItsRateIsServedThroughAnOutage(t *testing.T) {
+	for _, size := range []int{1, 10} {
+		onFleet(t, fleettest.Config{Size: size}, core.Options{}, func(t *testing.T, f *fleettest.Fleet) {
+			bucket, log := check(core.TokenBucket{Rate: 10, Per: sec}), check(core.SlidingLog{Max: 60, Per: time.Minute})
+			sticky, spread := func() int { return f.Send(0, 1, bucket) }, func() int { return f.Spread(1, log) }
+			forAMinute(480, sticky)
+			f.Kill()
+			assert.Equal(t, "passed by a bucket, on one limiter", forAMinute(480, sticky), 480)
+			forAMinute(50, spread)
+			f.Recover()
+			assert.Equal(t, "passed by a log in the minute after", forAMinute(50, spread), 50)
+		})
+	}
+}
+
+func TestOldTrafficElsewhereDoesNotShrinkAShare(t *testing.T) {
+	onFleet(t, fleettest.Config{Size: 2}, core.Options{}, func(t *testing.T, f *fleettest.Fleet) {
+		c := check(monthly(1000))
+		f.Send(0, 1, c)
+		f.Send(1, 480, c)
+		time.Sleep(2 * time.Minute)
+		f.Send(0, 19, c)
+		f.Kill()
+		assert.AtLeast(t, "passed of 500", f.Send(0, 1000, c), 400)
+	})
+}
+
+func TestTheProcessesThatAClientHasLeftKeepSmallShares(t *testing.T) {
+	onFleet(t, fleettest.Config{Size: 10}, core.Options{}, func(t *testing.T, f *fleettest.Fleet) {
+		c := check(monthly(1000))
+		for i := range 500 {
+			f.Send(i/50, 1, c)
+			time.Sleep(100 * ms)
+		}
+		f.Kill()
+		assert.AtMost(t, "passed with 500 left", f.Spread(10_000, c), 1900)
+	})
+}
+
+func TestAnOutageThatFollowsAtOnceGivesNoSecondShare(t *testing.T) {
+	onFleet(t, fleettest.Config{Size: 10}, core.Options{}, func(t *testing.T, f *fleettest.Fleet) {
+		c := check(monthly(1000))
+		f.Spread(500, c)
+		f.Kill()
+		f.Spread(1000, c)
+		f.Recover()
+		f.Kill()
+		assert.Equal(t, "passed", f.Spread(1000, c), 0)
+	})
+}

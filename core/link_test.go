@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding"
 	"io"
+	"maps"
 	"net"
 	"slices"
 	"strings"
@@ -47,24 +48,32 @@ func (l *link) setFor(op string, m mishap) (was mishap) {
 	return was
 }
 
-func (l *link) mishapOf(cmd redis.Cmder) mishap {
+func (l *link) mishapOf(cmds []redis.Cmder) mishap {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !strings.HasPrefix(cmd.Name(), "eval") || l.op != "" && !runs(cmd, l.op) {
+	switch {
+	case !strings.HasPrefix(cmds[0].Name(), "eval") || l.op != "" && !runs(cmds[0], l.op):
 		return noMishap
+	case l.mishap != writeBackRepliesLost:
+		return l.mishap
+	case slices.ContainsFunc(cmds, hasOrdinaryCall):
+		return noMishap
+	default:
+		return repliesLost
 	}
-	if l.mishap == writeBackRepliesLost {
-		return map[bool]mishap{true: repliesLost}[isWriteBack(cmd)]
-	}
-	return l.mishap
 }
 
-// isWriteBack reports whether a command carries the id of one.
-func isWriteBack(cmd redis.Cmder) bool {
-	return slices.ContainsFunc(cmd.Args(), func(arg any) bool {
-		key, _ := arg.(string)
-		return strings.HasPrefix(key, "weir:1d")
-	})
+// hasOrdinaryCall reports whether a script has a counter that comes without the id of a write-back.
+func hasOrdinaryCall(cmd redis.Cmder) bool {
+	tags := map[string]int{}
+	for _, key := range cmd.Args()[3:][:cmd.Args()[2].(int)] {
+		kind, rest, _ := strings.Cut(key.(string), "{")
+		tag, _, _ := strings.Cut(rest, "}")
+		if tags[tag]++; kind == "weir:1d" {
+			tags[tag] -= 2
+		}
+	}
+	return slices.ContainsFunc(slices.Collect(maps.Values(tags)), func(counters int) bool { return counters != 0 })
 }
 
 func (*link) DialHook(next redis.DialHook) redis.DialHook          { return next }
@@ -72,7 +81,7 @@ func (*link) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return next
 
 func (l *link) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []redis.Cmder) (err error) {
-		switch l.mishapOf(cmds[0]) {
+		switch l.mishapOf(cmds) {
 		case repliesSlow:
 			defer time.Sleep(40 * ms)
 			return next(ctx, cmds)

@@ -42,3 +42,22 @@ func TestTheLastUnitIsGivenBackWhileItsSlotMigrates(t *testing.T) {
 		}
 	}
 }
+
+func TestCreditThatCannotGoBackWhileItsSlotMigratesDegradesNoCall(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.StartCluster(t)
+	l := &loaded{t: t, Limiter: newLimiter(t, cluster.Client(), core.Options{Timeout: faultTimeout})}
+	key, _ := l.keyOn(cluster.Nodes[0])
+	c := keyed(check(monthly(1e9)), key)
+	c.Prefetch = 1000
+	race(t, []*core.Limiter{l.Limiter}, 1, 3000, always(c))
+	migration := cluster.BeginMigration(allKeys(t, cluster.Nodes[0].Admin)[0], cluster.Nodes[0], cluster.Nodes[1])
+	redistest.Eventually(t, "the credit has ended", func() bool { return l.Stats().Owed > 0 })
+	for range 2 { // on the old node, and on the new one
+		race(t, []*core.Limiter{l.Limiter}, 1, 5, always(c))
+		migration.MoveKeys(func() {})
+	}
+	migration.Finish()
+	redistest.Eventually(t, "the credit is back", func() bool { return l.Stats().Owed == 0 })
+	assert.Equal(t, "used", peek(t, l.Limiter, c).Used, 3010)
+}

@@ -2,6 +2,7 @@ package core_test
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"os"
 	"sync"
@@ -75,6 +76,10 @@ func TestSilentConnectionsDoNotKeepAClientWithNoReadTimeoutDown(t *testing.T) {
 		"ring": func(dial dialer) redis.UniversalClient {
 			return redis.NewRing(&redis.RingOptions{Addrs: map[string]string{"a": server.Addr}, ReadTimeout: -1, PoolSize: 10, Dialer: dial})
 		},
+		// The Dialer is plain, so TLSConfig only has weir check for idle connections.
+		"cluster with TLS": func(dial dialer) redis.UniversalClient {
+			return redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{cluster.Addr}, ReadTimeout: -1, Dialer: dial, TLSConfig: new(tls.Config)})
+		},
 		"cluster": func(dial dialer) redis.UniversalClient {
 			return redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{cluster.Addr}, ReadTimeout: -1, PoolSize: 10, Dialer: dial})
 		},
@@ -103,6 +108,7 @@ func TestSilentConnectionsDoNotKeepAClientWithNoReadTimeoutDown(t *testing.T) {
 					return last
 				}
 				assert.Equal(t, "degraded before", degraded(sec), false)
+				time.Sleep(40 * sec)
 				vanishing.Store(true)
 				assert.Equal(t, "degraded while packets vanish", degraded(25*sec), true)
 				vanishing.Store(false)

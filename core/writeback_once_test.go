@@ -72,26 +72,59 @@ func TestAWriteBackIsGivenUpBeforeItsIDExpires(t *testing.T) {
 }
 
 func TestAWriteBackThatADeposedPrimaryTookReachesItsSuccessor(t *testing.T) {
-	deposed, successor := redistest.Start(t), redistest.Start(t)
-	synctest.Test(t, func(t *testing.T) {
-		var primary atomic.Pointer[redistest.Server]
-		primary.Store(deposed)
-		rdb, network := redistest.Closing(t, redis.NewClient(&redis.Options{
-			ReadTimeout: -2, WriteTimeout: -2, ConnMaxIdleTime: ms,
-			Dialer: func(context.Context, string, string) (net.Conn, error) { return net.Dial("tcp", primary.Load().Addr) },
-		})), &link{}
-		rdb.AddHook(network)
-		redistest.FollowClock(rdb, time.Now)
-		l, c := newLimiter(t, rdb, impatient), check(monthly(1e6))
-		peek(t, l, c)
-		network.set(refused)
-		allow(t, l, costing(c, 4000))
-		network.set(noMishap)
-		time.Sleep(sec)
-		assert.Equal(t, "written back", l.Stats().WrittenBack, 4000)
-		primary.Store(successor)
-		time.Sleep(time.Minute)
-		assert.Equal(t, "on the successor, and written back", fmt.Sprint(peek(t, l, c).Used, l.Stats().WrittenBack), "4000 4000")
+	c := check(monthly(1e6))
+	for left, afterwards := range map[int64]func(*core.Limiter, core.Decision) error{
+		4000: func(*core.Limiter, core.Decision) error { return nil },
+		150: func(l *core.Limiter, d core.Decision) error {
+			_, err := l.Settle(context.Background(), d, c.Name, 150)
+			return err
+		},
+		0: func(l *core.Limiter, _ core.Decision) error {
+			_, err := l.Reset(context.Background(), c)
+			return err
+		},
+	} {
+		deposed, successor := redistest.Start(t), redistest.Start(t)
+		synctest.Test(t, func(t *testing.T) {
+			var primary atomic.Pointer[redistest.Server]
+			primary.Store(deposed)
+			rdb, network := redistest.Closing(t, redis.NewClient(&redis.Options{
+				Addr: deposed.Addr, ReadTimeout: -2, WriteTimeout: -2, ConnMaxIdleTime: ms,
+				Dialer: func(context.Context, string, string) (net.Conn, error) { return net.Dial("tcp", primary.Load().Addr) },
+			})), &link{}
+			rdb.AddHook(network)
+			redistest.FollowClock(rdb, time.Now)
+			l := newLimiter(t, rdb, impatient)
+			peek(t, l, c)
+			network.set(refused)
+			d := allow(t, l, costing(c, 4000))
+			network.set(noMishap)
+			time.Sleep(sec)
+			assert.Equal(t, "written back", l.Stats().WrittenBack, 4000)
+			primary.Store(successor)
+			time.Sleep(5 * sec)
+			assert.OK(t, afterwards(l, d))
+			time.Sleep(55 * sec)
+			assert.Equal(t, "on the successor, and written back", [2]int64{peek(t, l, c).Used, l.Stats().WrittenBack}, [2]int64{left, 4000})
+		})
+	}
+}
+
+func TestOlderHitsAreWrittenBackBeforeNewerOnes(t *testing.T) {
+	onEachGatedRedis(t, impatient, func(t *testing.T, g *gated) {
+		c, other := check(core.SlidingLog{Max: 99, Per: time.Minute}), newRig(t, g.Timed, impatient)
+		g.used(c)
+		g.link.set(refused)
+		g.locally(2, c)
+		g.link.setFor("restore", refused)
+		g.pass(20 * sec)
+		other.admits(3, c)
+		g.link.set(noMishap)
+		g.heal()
+		assert.Equal(t, "used", g.used(c), 5)
+		g.Advance(41 * sec)
+		assert.Equal(t, "used once the older have aged", g.used(c), 3)
+		wantTTLs(t, g.Client)
 	})
 }
 

@@ -122,10 +122,13 @@ func (s *Store) owe(e *entry, c *counter.Charge, now int64) {
 		return
 	}
 	c.Place = counter.Owed
-	hits := c.Units > 0 && shape.Storage == counter.InLog
+	// A log's hits join by slices of its period, so that they age about when they should. A
+	// lock that ends voids all of its hits, so those join as one.
+	const slicesOfALog = 16
+	hits, slice := c.Units > 0 && shape.Storage == counter.InLog, shape.Per/slicesOfALog+1
 	i := slices.IndexFunc(a.charges, func(sum *counter.Charge) bool {
 		return sum.Place == counter.Owed && sum.Units != 0 && (sum.Units < 0) == (c.Units < 0) && sum.Credit == c.Credit &&
-			(sum.Stamp == c.Stamp || hits)
+			(sum.Stamp == c.Stamp || hits && (shape.Locks || sum.Stamp/slice == c.Stamp/slice))
 	})
 	if i < 0 {
 		a.charges = append(a.charges, c)
@@ -136,7 +139,7 @@ func (s *Store) owe(e *entry, c *counter.Charge, now int64) {
 	units, lapses := counter.Add(a.due(sum, now), more), max(sum.Lapses, c.Lapses)
 	if bucket := a.refiller(c); bucket != nil && bucket.Refilled(lapses-now) < counter.MaxUsed {
 		lapses = max(lapses, max(sum.Lapses, now)+bucket.RefillTime(more))
-	} else if hits {
+	} else if hits && shape.Locks {
 		units = min(units, max(a.limit.Read(&e.share, now).Used, more)) // The earlier ones may have aged.
 	}
 	if c.Units < 0 {

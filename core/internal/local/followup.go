@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/core/internal/counter"
@@ -23,66 +24,85 @@ type followUp struct {
 	op          counter.Op
 	item        counter.Item
 	began, sent time.Duration
-	reread      bool
+	// Only the goroutine of the follow-ups uses these.
+	reread, done bool
+}
+
+// repeat returns the item to send again, and whether there is anything to send.
+func (u *followUp) repeat(now time.Duration) (counter.Item, bool) {
+	it := u.item
+	if bucket, refills := it.Limit.(counter.Refiller); refills {
+		it.Cost -= bucket.Refilled((now - u.sent).Microseconds())
+	}
+	return it, it.Cost > 0 && mayRepeat(it.Once, now-u.began)
 }
 
 // followUps holds at most MaxKeys. Its goroutine runs while it holds any.
 type followUps struct {
 	sync.Mutex
-	waiting []followUp
-	count   int // with those in hand
+	byCounter map[counter.ID][]*followUp
+	count     atomic.Int64
 }
 
 func (s *Store) followUp(r *request) {
 	f := &s.followUps
 	f.Lock()
 	defer f.Unlock()
-	if r.item.Once == nil || f.count >= s.MaxKeys {
+	if r.item.Once == nil || f.count.Load() >= int64(s.MaxKeys) {
 		return
 	}
-	f.waiting = append(f.waiting, followUp{op: r.op, item: r.item, began: r.began, sent: r.asked})
-	if f.count++; f.count == 1 {
+	if f.count.Add(1) == 1 {
+		f.byCounter = make(map[counter.ID][]*followUp)
 		s.Redis.Go(s.runFollowUps)
 	}
+	f.byCounter[r.item.ID] = append(f.byCounter[r.item.ID], &followUp{op: r.op, item: r.item, began: r.began, sent: r.asked})
 }
 
 func (s *Store) runFollowUps() {
-	var inHand []followUp
-	for f, more := &s.followUps, true; more && s.Redis.Sleep(followUpPause); {
-		f.Lock()
-		inHand, f.waiting = append(inHand, f.waiting...), nil
-		f.Unlock()
-		for batch := range slices.Chunk(inHand, writerBatch) {
+	for s.Redis.Sleep(followUpPause) {
+		pending := s.followUps.pending()
+		if len(pending) == 0 {
+			return
+		}
+		for batch := range slices.Chunk(pending, writerBatch) {
 			for _, op := range [...]counter.Op{counter.OpPeek, counter.OpRestore, counter.OpRefund} {
 				s.sendFollowUps(op, batch)
 			}
 		}
-		inHand = slices.DeleteFunc(inHand, func(u followUp) bool { return u.item.Cost <= 0 || !mayRepeat(u.item.Once, s.elapsed()-u.began) })
-		f.Lock()
-		f.count = len(inHand) + len(f.waiting)
-		more = f.count > 0
-		f.Unlock()
 	}
 }
 
-// sendFollowUps sends those of a batch whose next step is op, and is due. One that is done has no cost left.
-func (s *Store) sendFollowUps(op counter.Op, batch []followUp) {
+// pending forgets those that are done, and returns the rest.
+func (f *followUps) pending() (all []*followUp) {
+	f.Lock()
+	defer f.Unlock()
+	for id, own := range f.byCounter {
+		if own = slices.DeleteFunc(own, func(u *followUp) bool { return u.done }); len(own) == 0 {
+			delete(f.byCounter, id)
+		} else {
+			f.byCounter[id], all = own, append(all, own...)
+		}
+	}
+	if f.count.Store(int64(len(all))); len(all) == 0 {
+		f.byCounter = nil
+	}
+	return all
+}
+
+// sendFollowUps sends those of a batch whose next step is op, and is due.
+func (s *Store) sendFollowUps(op counter.Op, batch []*followUp) {
 	var due []*followUp
 	var items []counter.Item
-	for i := range batch {
-		u, now := &batch[i], s.elapsed()
-		it, age := u.item, now-u.sent
-		switch {
+	for _, u := range batch {
+		now := s.elapsed()
+		it, matters := u.repeat(now)
+		switch age := now - u.sent; {
 		case op == counter.OpPeek && !u.reread && age >= rereadAfter:
 			it.Cost, it.Stamp, it.Once = 0, 0, nil
-		case op == u.op && age >= repeatAfter && mayRepeat(it.Once, now-u.began):
-			if bucket, refills := it.Limit.(counter.Refiller); refills {
-				if it.Cost -= bucket.Refilled(age.Microseconds()); it.Cost <= 0 {
-					u.item.Cost = 0
-					continue
-				}
-			}
-		default:
+		case op != u.op || age < repeatAfter:
+			continue
+		case !matters:
+			u.done = true
 			continue
 		}
 		due, items = append(due, u), append(items, it)
@@ -96,8 +116,28 @@ func (s *Store) sendFollowUps(op counter.Op, batch []followUp) {
 	for i, u := range due {
 		if answered := outcomes[i].Source == counter.Redis; op == counter.OpPeek {
 			u.reread = answered
-		} else if answered {
-			u.item.Cost = 0
+		} else {
+			u.done = answered
 		}
 	}
+}
+
+// repeatFirst repeats the recent write-backs of the open items' counters now. On a new primary,
+// one that came after a refund or a Reset would undo it.
+func (s *Store) repeatFirst(ctx context.Context, items []counter.Item, outcomes []counter.Outcome) {
+	f := &s.followUps
+	if f.count.Load() == 0 {
+		return
+	}
+	var repeats []counter.Item
+	f.Lock()
+	for i := range items {
+		for _, u := range f.byCounter[items[i].ID] {
+			if it, matters := u.repeat(s.elapsed()); matters && u.op == counter.OpRestore && outcomes[i].Open() {
+				repeats = append(repeats, it)
+			}
+		}
+	}
+	f.Unlock()
+	s.Redis.Do(ctx, counter.OpRestore, repeats, make([]counter.Outcome, len(repeats)))
 }

@@ -22,8 +22,9 @@ type portion struct {
 	part counter.Ratio
 	// measured says that the part comes from recent traffic.
 	measured bool
-	// inherited is what the share had used when it started from Redis's answer.
-	inherited int64
+	// inherited is what the share had used when it started from Redis's answer, and
+	// writtenBack what it has added to that answer since.
+	inherited, writtenBack int64
 }
 
 // Processes returns how many share the limits.
@@ -49,13 +50,17 @@ func (s *Store) guessPortion(it *counter.Item) portion {
 
 // choosePortion sizes a share that starts from an entry's last answer.
 func (s *Store) choosePortion(e *entry, it *counter.Item) portion {
-	if !it.WrittenBack || s.Redis.OutageBegan(it.ID.Client).Sub(s.epoch)-e.last.answered > recent {
+	silence := s.Redis.OutageBegan(it.ID.Client).Sub(s.epoch) - e.last.answered
+	if !it.WrittenBack || silence > recent {
 		return s.guessPortion(it)
 	}
-	part := 1.0
+	part, unseen := 1.0, 0.0
+	if it.Paid {
+		unseen = e.last.unseen(silence)
+	}
 	// A log's growth is only an estimate, which must not cost a lone process anything.
 	if processes := s.Processes(); processes > 1 || it.Storage == counter.InRecord {
-		part = e.last.traffic.part(processes, it.Cost)
+		part = e.last.traffic.part(processes, it.Cost, unseen)
 	}
 	return portion{part: counter.Ratio{Times: int64(math.Ceil(part * parts)), Over: parts}, measured: true}
 }
@@ -94,7 +99,7 @@ func (s *Store) portionOf(e *entry, it *counter.Item, now int64) (p portion, els
 		p.inherited = 0
 		return p, 0
 	}
-	return p, e.last.Used - p.inherited
+	return p, max(e.last.Used-p.inherited-p.writtenBack, 0)
 }
 
 // shareOf cuts an item's limit to this process's share. The entry may be nil.

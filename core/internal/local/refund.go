@@ -19,7 +19,7 @@ func (s *Store) Refund(ctx context.Context, items []counter.Item, charges []coun
 	if s.Redis == nil {
 		return outcomes
 	}
-	s.writeBackFirst(ctx, items, outcomes)
+	s.writeBackFirst(ctx, counter.OpRefund, items, outcomes)
 	s.askRedis(ctx, counter.OpRefund, items, outcomes)
 	for i := range items {
 		if it, o := &items[i], &outcomes[i]; o.Source == counter.Nobody {

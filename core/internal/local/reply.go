@@ -65,7 +65,13 @@ func (s *Store) resolve(r *request, o *counter.Outcome, now int64) {
 	delete(a.doubts, c)
 	a.charges = slices.DeleteFunc(a.charges, func(other *counter.Charge) bool { return other == c })
 	if o.Source == counter.Redis {
+		counting := !e.stale
 		s.remember(e, r.op, &r.item, o, r.asked)
+		if counting && r.op == counter.OpRestore && o.Remaining() > 0 {
+			// The others may have yet to write back, so the share goes on until the counter is read again.
+			e.stale = false
+			e.last.portion.writtenBack += o.Units
+		}
 		s.writer.confirmed.Add(1)
 	}
 	switch {

@@ -83,7 +83,7 @@ func (s *Store) decide(ctx context.Context, op counter.Op, items []counter.Item,
 	if op == counter.OpReset {
 		s.awaitQuiet(ctx, items, outcomes)
 	}
-	s.writeBackFirst(ctx, items, outcomes)
+	s.writeBackFirst(ctx, op, items, outcomes)
 	s.askRedis(ctx, op, items, outcomes)
 	if counter.FirstUnanswered(outcomes) >= 0 {
 		s.applyOutagePolicy(ctx, op, items, outcomes)

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/weir/weir/core/internal/counter"
+	"github.com/weir/weir/core/internal/remote"
 )
 
 // attempt is one try at writing back what is owed on a counter.
@@ -12,6 +13,9 @@ type attempt struct {
 	// done is closed when Redis has answered or is late, and err says why it failed.
 	done chan struct{}
 	err  error
+	// blocks is the same, unless all that failed is refunds which wait for a slot to move. An
+	// answer without those errs only toward limiting.
+	blocks error
 }
 
 // writeBack is the owed charges of some counters on their way to Redis.
@@ -75,6 +79,9 @@ func (s *Store) sendOwed(w *writeBack) {
 			r.entry.shard.Lock()
 			attempt := r.entry.account.attempt
 			attempt.err = cmp.Or(attempt.err, outcomes[i].Err)
+			if op != counter.OpRefund || !remote.IsMoving(outcomes[i].Err) {
+				attempt.blocks = cmp.Or(attempt.blocks, outcomes[i].Err)
+			}
 			s.resolve(r, &outcomes[i], s.now())
 			r.entry.shard.Unlock()
 		}
@@ -90,7 +97,10 @@ func (s *Store) sendOwed(w *writeBack) {
 
 // writeBackFirst sends what is owed on the counters of the open items. Those for which that
 // fails are not asked about, since the answer would leave the units out.
-func (s *Store) writeBackFirst(ctx context.Context, items []counter.Item, outcomes []counter.Outcome) {
+func (s *Store) writeBackFirst(ctx context.Context, op counter.Op, items []counter.Item, outcomes []counter.Outcome) {
+	if op == counter.OpReset || op == counter.OpRefund {
+		s.repeatFirst(ctx, items, outcomes)
+	}
 	if s.owing.Load() == 0 {
 		return
 	}
@@ -99,7 +109,7 @@ func (s *Store) writeBackFirst(ctx context.Context, items []counter.Item, outcom
 		if id, o := items[i].ID, &outcomes[i]; o.Open() {
 			o.Err = cmp.Or(s.Redis.Down(id.Client), failed)
 			if o.Err == nil {
-				failed = s.writeBackOne(ctx, id)
+				failed = s.writeBackOne(ctx, op, id)
 				o.Err = failed
 			}
 		}
@@ -107,7 +117,7 @@ func (s *Store) writeBackFirst(ctx context.Context, items []counter.Item, outcom
 }
 
 // writeBackOne returns when nothing is owed on a counter, or an attempt has failed.
-func (s *Store) writeBackOne(ctx context.Context, id counter.ID) error {
+func (s *Store) writeBackOne(ctx context.Context, op counter.Op, id counter.ID) error {
 	for {
 		var w writeBack
 		var attempt *attempt
@@ -124,8 +134,10 @@ func (s *Store) writeBackOne(ctx context.Context, id counter.ID) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if attempt.err != nil {
+		if attempt.err != nil && op == counter.OpReset {
 			return attempt.err
+		} else if attempt.err != nil {
+			return attempt.blocks
 		}
 	}
 }

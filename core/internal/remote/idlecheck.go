@@ -28,7 +28,6 @@ const (
 // once than were used lately therefore sends a harmless command ahead, until one is
 // answered: each failure removes a dead connection from the pool.
 type idleCheck struct {
-	rdb redis.Cmdable
 	// turn is held from the harmless command until the flight is written, so that
 	// two flights cannot both count on one connection.
 	turn chan struct{}
@@ -39,19 +38,17 @@ type idleCheck struct {
 	used    [batch.MaxFlights]time.Time // when the nth connection at once was last used
 }
 
-func newIdleCheck(rdb redis.Cmdable) *idleCheck {
-	return &idleCheck{rdb: rdb, turn: make(chan struct{}, 1)}
-}
+func newIdleCheck() *idleCheck { return &idleCheck{turn: make(chan struct{}, 1)} }
 
 // clear returns when the flight will find a live connection. It returns the flight's
 // MayWrite, and a function to call when the flight has ended.
-func (s *idleCheck) clear(f *flight) (mayWrite func() bool, done func()) {
+func (s *idleCheck) clear(f *flight, rdb redis.Cmdable) (mayWrite func() bool, done func()) {
 	endTurn := func() {}
 	if !s.join() {
 		select {
 		case s.turn <- struct{}{}:
 			endTurn = sync.OnceFunc(func() { <-s.turn })
-			s.sweep(f.Context(), tagOf(f))
+			sweep(f.Context(), rdb, tagOf(f))
 		case <-f.Context().Done():
 		}
 	}
@@ -85,9 +82,9 @@ func (s *idleCheck) join() bool {
 }
 
 // sweep takes the flight's own path: a pipeline, to the server that holds the key.
-func (s *idleCheck) sweep(ctx context.Context, key string) {
+func sweep(ctx context.Context, rdb redis.Cmdable, key string) {
 	for range maxDeadConnections {
-		pipe := s.rdb.Pipeline()
+		pipe := rdb.Pipeline()
 		_ = pipe.Process(ctx, command{redis.NewSliceCmd(ctx, "eval", "return {}", 1, key)})
 		if _, err := pipe.Exec(ctx); !isClosedByPeer(err) {
 			return

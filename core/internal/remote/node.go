@@ -48,7 +48,7 @@ func newNode(s *Store, server route.Server) *node {
 		n.client = server.Detour
 	}
 	if server.TLS {
-		n.idleCheck = newIdleCheck(n.client)
+		n.idleCheck = newIdleCheck()
 	}
 	n.queue = batch.New(batch.Config[*job]{
 		Timeout: s.Timeout, ErrTimeout: s.errTimeout, ErrOverloaded: errOverloaded, Go: s.goroutines.start,

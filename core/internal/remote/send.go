@@ -22,13 +22,13 @@ func (n *node) send(f *flight) {
 	}
 	p := s.newPipeline(f.Calls)
 	defer s.recyclePipeline(p)
-	mayWrite := f.MayWrite
+	client, mayWrite := n.clientFor(f), f.MayWrite
 	if n.idleCheck != nil {
 		var done func()
-		mayWrite, done = n.idleCheck.clear(f)
+		mayWrite, done = n.idleCheck.clear(f, client)
 		defer done()
 	}
-	n.exchange(f, p.runs, mayWrite)
+	n.exchange(f, client, p.runs, mayWrite)
 
 	landing := f.Land(isAnswer(p.runs[0].cmd.Err()))
 	if landing.Recalled {
@@ -62,6 +62,14 @@ func (n *node) send(f *flight) {
 	}
 }
 
+// clientFor returns the client that a flight leaves by.
+func (n *node) clientFor(f *flight) redis.Cmdable {
+	if direct := n.store.router.Direct(tagOf(f)); direct != nil && n.Detour == nil {
+		return direct
+	}
+	return n.client
+}
+
 // resultOf returns the result of a job whose run Redis answered at a time. If the
 // script turned the job away, it notes how the next try must differ.
 func (s *Store) resultOf(j *job, now int64) error {
@@ -90,17 +98,12 @@ func (s *Store) resultOf(j *job, now int64) error {
 // the sake of those behind it. Any that are still refused are on other servers, and
 // then each carries the source. A command is never reused: if its second reply were
 // lost it would still say NOSCRIPT, and so be sent a third time.
-func (n *node) exchange(f *flight, runs []run, flightMayWrite func() bool) {
+func (n *node) exchange(f *flight, client redis.Cmdable, runs []run, flightMayWrite func() bool) {
 	const byDigest, firstWithSource, allWithSource = 0, 1, 2
 	router, tag := n.store.router, tagOf(f)
 	// A Ring may find the shard down, and choose another, at any moment before the write.
 	mayWrite := func() bool { return router.Away(tag) == nil && flightMayWrite() }
-	ctx, client, guarded := f.Context(), n.client, &guardedScript{digest, mayWrite}
-	direct := router.Direct(tag)
-	viaNode := direct != nil && n.Detour == nil
-	if viaNode {
-		client = direct
-	}
+	ctx, guarded, viaNode := f.Context(), &guardedScript{digest, mayWrite}, client != n.client
 	redirected := func(r run) bool { return viaNode && isRedirect(r.cmd.Err()) }
 	for round := byDigest; ; round++ {
 		pipe := client.Pipeline()

@@ -62,6 +62,8 @@ func (s *Store) await(ctx context.Context, j *job) (last *job, err error) {
 				j.turnedAway = true
 				return j, errOverloaded
 			}
+		case IsMoving(err) && j.Items[0].Once != nil:
+			return j, err // Its id is a missing key, so it cannot run before the whole slot has moved.
 		case isPassing(err) && (j.insists || j.node.breaker.Err() == nil):
 			refusedSince = cmp.Or(refusedSince, time.Now())
 			if time.Since(refusedSince)+pause >= s.Timeout {
@@ -104,6 +106,9 @@ func (s *Store) fail(j *job, err error, outcomes []counter.Outcome, indexes []in
 func (j *job) failure(err error) counter.Outcome {
 	return counter.Outcome{Err: err, MayHaveRun: j.call.MayHaveRun() && !j.turnedAway && !isRefusal(err)}
 }
+
+// IsMoving reports whether a call did not run because a Cluster is moving its slot.
+func IsMoving(err error) bool { return redis.IsTryAgainError(err) }
 
 // isPassing reports whether err means that the call did not run, and soon might.
 func isPassing(err error) bool {

@@ -12,7 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-var errShardDown = errors.New("the Ring has found one of its shards down")
+var errShardDown = errors.New("the Ring has found one of its shards down; if that is gone for good, take it out of RingOptions.Addrs")
 
 // ring knows which shard a key belongs to. The client itself hands a lost shard's keys to the
 // others, where counts, locks and blocks would start afresh.
