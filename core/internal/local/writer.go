@@ -63,7 +63,7 @@ func (s *Store) runWriter(dropped int64) {
 		for ids := range slices.Chunk(s.review(), writerBatch) {
 			var batch writeBack
 			for _, id := range ids {
-				if !w.stopped.Load() && (w.closing.Load() || s.Redis.Answers(id.Client)) {
+				if s.mayWriteBack(id) {
 					s.table.visit(id, func(e *entry) { s.collectOwed(&batch, e) })
 				}
 			}
@@ -79,8 +79,13 @@ func (s *Store) runWriter(dropped int64) {
 	}
 }
 
+// mayWriteBack reports whether the writer should try a counter now.
+func (s *Store) mayWriteBack(id counter.ID) bool {
+	return !s.writer.stopped.Load() && (s.writer.closing.Load() || s.Redis.Answers(id.Client))
+}
+
 // review ends the credit that has gone unused, closes the accounts that have lapsed, and
-// returns the counters that are owed.
+// returns the counters to write back.
 func (s *Store) review() (owed []counter.ID) {
 	now, elapsed, closing := s.now(), s.elapsed(), s.writer.closing.Load()
 	for e := range s.table.withAccounts() {
@@ -88,7 +93,7 @@ func (s *Store) review() (owed []counter.ID) {
 			s.endCredit(e, now)
 		}
 		s.closeIfSettled(e, now)
-		if e.account != nil && e.account.owing {
+		if e.account != nil && e.account.owing && s.mayWriteBack(e.id) {
 			owed = append(owed, e.id)
 		}
 	}
