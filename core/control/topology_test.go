@@ -29,7 +29,7 @@ func addDocumentedRules(t *testing.T, server *redistest.Server, page, start stri
 }
 
 // operate uses every method of Control, and requires that the limiter obeys.
-func (s *site) operate() {
+func (s *site) operate(lines int) {
 	t, ctx, alice := s.t, s.t.Context(), control.Client{Key: "alice"}
 	block := control.Override{Key: "mallory", Deny: true, Until: time.Now().Add(time.Hour)}
 	s.set(block)
@@ -54,7 +54,7 @@ func (s *site) operate() {
 	assert.OK(t, err)
 	assert.Equal(t, "overrides left", len(left), 1)
 	redistest.Eventually(t, "the block is lifted", func() bool { return s.allow("mallory").Allowed })
-	assert.Equal(t, "logged", fmt.Sprint(s.log.Lines("")), "[]")
+	assert.Equal(t, fmt.Sprint("lines in ", s.log.Lines("")), len(s.log.Lines("")), lines)
 }
 
 func TestTheDocumentedUsersOperateEveryTopology(t *testing.T) {
@@ -90,7 +90,7 @@ func TestTheDocumentedUsersOperateEveryTopology(t *testing.T) {
 				assert.OK(t, operator.Info(t.Context()).Err())
 				assert.OK(t, operator.ConfigGet(t.Context(), "maxmemory-policy").Err())
 			}
-			newSiteWith(t, as("app"), as("operator"), false).operate()
+			newSiteWith(t, as("app"), as("operator"), false).operate(0)
 		})
 	}
 }
@@ -109,8 +109,10 @@ func TestAShardedEndpointIsOperated(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			rdb := redistest.Closing(t, redis.NewClient(&redis.Options{Addr: start(t)}))
-			newSiteWith(t, rdb, rdb, true).operate()
+			for sharded, lines := range map[bool]int{true: 0, false: 1} { // One says that it turned Sharded on.
+				rdb := redistest.Closing(t, redis.NewClient(&redis.Options{Addr: start(t)}))
+				newSiteWith(t, rdb, rdb, sharded).operate(lines)
+			}
 		})
 	}
 }
