@@ -2,6 +2,7 @@ package redistest
 
 import (
 	"bytes"
+	"io"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -56,7 +57,13 @@ func (p *Proxy) serve(client net.Conn, target string) {
 	})
 	forward(client, server, func([]byte) bool {
 		time.Sleep(p.delay)
-		return !doomed.Load()
+		if !doomed.Load() {
+			return true
+		}
+		// A long pipeline comes in parts, and Redis must have run them all.
+		_ = server.SetReadDeadline(time.Now().Add(200 * time.Millisecond))
+		_, _ = io.Copy(io.Discard, server)
+		return false
 	})
 	directions.Wait()
 }
