@@ -112,7 +112,8 @@ func resultOf(op counter.Op, it *counter.Item, o *counter.Outcome, spent int64) 
 	}
 	if op == counter.OpCharge {
 		r.Allowed, r.RetryAfter = true, 0
-		if failedOpen := o.Err != nil && it.OnOutage == counter.FailOpen; r.Used > r.Max && !it.Shadow && !failedOpen {
+		failedOpen := o.Err != nil && it.OnOutage == counter.FailOpen
+		if (r.Used > r.Max || o.PastShare) && !it.Shadow && !failedOpen {
 			r.Allowed, r.RetryAfter = false, r.RefillAfter
 		}
 	}

@@ -287,3 +287,33 @@ func TestAnOutageThatFollowsAtOnceGivesNoSecondShare(t *testing.T) {
 		assert.Equal(t, "passed", f.Spread(1000, c), 0)
 	})
 }
+
+func TestStreamsThatSettleInAnOutageStopAtTheirShares(t *testing.T) {
+	onFleet(t, fleettest.Config{Size: 10}, core.Options{}, func(t *testing.T, f *fleettest.Fleet) {
+		for name, limit := range metered(1000) {
+			c := named(name, limit)
+			f.Spread(490, c)
+			var streams []core.Decision
+			for _, l := range f.Limiters {
+				streams = append(streams, allow(t, l, c))
+			}
+			f.Kill()
+			var served int64
+			for i, l := range f.Limiters {
+				result := core.Result{Allowed: true, Spent: 1}
+				for result.Allowed && result.Spent < 1000 {
+					var err error
+					result, err = l.Settle(t.Context(), streams[i], name, result.Spent+1)
+					assert.OK(t, err)
+					served++
+				}
+				if result.RetryAfter <= 0 || result.RetryAfter > 5*sec || result.Used > result.Max {
+					t.Errorf("%s: got %+v, want a stop for at most 5 s, with no debt", name, result)
+				}
+			}
+			f.Recover()
+			assert.AtLeast(t, name+" served of 500", served, 450)
+			assert.AtMost(t, name+" served of 500", served, 550)
+		}
+	})
+}

@@ -10,8 +10,9 @@ import (
 
 // Settle changes what d was billed for the named check to total units, once the real cost
 // is known. More is charged now, whatever remains. Less is given back as by Refund,
-// newest first. The result's Allowed is false when the client is in debt, which tells a
-// stream to stop. A shadow never stops one, nor does a [FailOpen] check in an outage.
+// newest first. The result's Allowed is false when the client is in debt, or has run
+// past this process's share in an outage, which tells a stream to stop. A shadow never stops
+// one, nor does a [FailOpen] check in an outage.
 //
 // It may be repeated as a stream goes on, and the last total stands. It goes ahead even
 // if ctx has ended. It changes nothing after Refund, for a request that was exempt from the rule,

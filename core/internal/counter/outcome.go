@@ -59,6 +59,8 @@ type Outcome struct {
 	Denied bool
 	// MayHaveRun says that Redis may have run the operation, though it did not answer.
 	MayHaveRun bool
+	// PastShare says that a charge has gone beyond what this process may serve in an outage, though it is no debt.
+	PastShare bool
 }
 
 // Open reports whether the item has yet to be asked about. Each step of a call leaves

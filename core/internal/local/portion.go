@@ -11,6 +11,8 @@ const (
 	// With no recent answer, the fleet admits at most a tenth of a limit that is paid for, and
 	// a process at least a quarter of a rate, where refusing a new client is the greater harm.
 	paidOnTrust, rateOnTrust = 10, 4
+	// A stream may run past a small share, up to one part in partForAStream of what remained.
+	partForAStream = 10
 	// longestShareWait is for a denial that Redis might not have given.
 	longestShareWait = 5 * counter.Second
 	// parts is the precision of a measured part.
@@ -122,11 +124,16 @@ func (s *Store) shareOf(op counter.Op, e *entry, it *counter.Item, now int64) *c
 
 // soften takes the debt and the long waits out of a share's outcome, unless the whole counter
 // has them too, as far as this process knows.
-func (s *Store) soften(e *entry, it *counter.Item, o *counter.Outcome, now int64) {
+func (s *Store) soften(op counter.Op, e *entry, it *counter.Item, o *counter.Outcome, now int64) {
 	p, elsewhere := s.portionOf(e, it, now)
 	whole := elsewhere + o.Used
 	if whole <= it.Max {
+		spent, remained := o.Used-p.inherited, it.Max-elsewhere-p.inherited
+		o.PastShare = op == counter.OpCharge && o.Used > o.Max && spent > remained/partForAStream
 		o.Used = min(o.Used, o.Max)
+	}
+	if o.PastShare {
+		o.Refill = min(o.Refill, longestShareWait)
 	}
 	// A share of a bucket refills more slowly than the whole.
 	_, refills := it.Limit.(counter.Refiller)

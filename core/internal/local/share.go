@@ -103,7 +103,7 @@ func (s *Store) countOne(op counter.Op, it *counter.Item, o *counter.Outcome, ch
 		e.keep(it, o, 0)
 	}
 	if s.Redis != nil {
-		s.soften(e, it, o, now)
+		s.soften(op, e, it, o, now)
 	}
 }
 
