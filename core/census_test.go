@@ -36,7 +36,8 @@ func TestProcessesCountThemselvesCheaply(t *testing.T) {
 		onSyncedRedis(t, func(t *testing.T, server *redistest.Server, connect func(core.Options, ...redis.Hook) *core.Limiter) {
 			var sent, announced atomic.Int64
 			counts, doomed := redistest.Hook(func(cmd redis.Cmder) {
-				if sent.Add(1); runs(cmd, "announce") {
+				sent.Add(1)
+				if runs(cmd, "announce") {
 					announced.Add(1)
 				}
 			}), &link{}
@@ -111,7 +112,8 @@ func TestARedisThatComesBackEmptyIsLoggedOnce(t *testing.T) {
 			keepBusy(t, []*core.Limiter{g.Limiter}, 2)
 			g.link.set(refused)
 			keepBusy(t, []*core.Limiter{g.Limiter}, 20)
-			if g.Advance(22 * sec); outage.emptied {
+			g.Advance(22 * sec)
+			if outage.emptied {
 				assert.OK(t, g.Client.FlushAll(t.Context()).Err())
 			}
 			g.link.set(noMishap)

@@ -108,9 +108,7 @@ func TestAFleetHoldsUnderTheReleasedACLOnEveryTopology(t *testing.T) {
 
 func TestAFleetSharesEveryTypeOfLimit(t *testing.T) {
 	onFleet(t, fleettest.Config{Size: 10}, core.Options{}, func(t *testing.T, f *fleettest.Fleet) {
-		limits := counting(1000)
-		delete(limits, "InFlight") // Its share is always equal.
-		for name, limit := range limits {
+		for name, limit := range writtenBack(1000) {
 			spread, sticky := named(name, limit), keyed(named(name, limit), "sticky")
 			f.Spread(500, spread)
 			f.Send(0, 500, sticky)

@@ -69,8 +69,10 @@ func hasOrdinaryCall(cmd redis.Cmder) bool {
 	for _, key := range cmd.Args()[3:][:cmd.Args()[2].(int)] {
 		kind, rest, _ := strings.Cut(key.(string), "{")
 		tag, _, _ := strings.Cut(rest, "}")
-		if tags[tag]++; kind == "weir:1d" {
-			tags[tag] -= 2
+		if kind == "weir:1d" {
+			tags[tag]--
+		} else {
+			tags[tag]++
 		}
 	}
 	return slices.ContainsFunc(slices.Collect(maps.Values(tags)), func(counters int) bool { return counters != 0 })

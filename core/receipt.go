@@ -41,6 +41,7 @@ type line struct {
 	policy       counter.Policy
 	shadow, slot bool
 	// open says that Settle and Refund apply: the check was billed, and has not been refunded.
+	// refunded tells a line that was from one that was never billed.
 	open, refunded bool
 }
 

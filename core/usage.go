@@ -49,7 +49,8 @@ type Stats struct {
 	// Dropped is the units that were given up, at MaxLocalKeys or at Close.
 	Dropped int64
 	// Unconfirmed is the units that were sent to Redis and never answered. Redis may
-	// have counted them, so they are not sent again. A write-back is, for nine minutes.
+	// have counted them, so they are not sent again. A write-back is repeated for nine minutes
+	// before it counts here.
 	Unconfirmed int64
 	// Forgotten is the counters, not units, that this process dropped at MaxLocalKeys while they still counted.
 	Forgotten int64

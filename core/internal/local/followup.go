@@ -77,13 +77,15 @@ func (f *followUps) pending() (all []*followUp) {
 	f.Lock()
 	defer f.Unlock()
 	for id, own := range f.byCounter {
-		if own = slices.DeleteFunc(own, func(u *followUp) bool { return u.done }); len(own) == 0 {
+		own = slices.DeleteFunc(own, func(u *followUp) bool { return u.done })
+		if len(own) == 0 {
 			delete(f.byCounter, id)
 		} else {
 			f.byCounter[id], all = own, append(all, own...)
 		}
 	}
-	if f.count.Store(int64(len(all))); len(all) == 0 {
+	f.count.Store(int64(len(all)))
+	if len(all) == 0 {
 		f.byCounter = nil
 	}
 	return all

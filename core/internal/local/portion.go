@@ -97,7 +97,8 @@ func (s *Store) portionOf(e *entry, it *counter.Item, now int64) (p portion, els
 	if e == nil || e.last == nil || e.last.portion.part.Over == 0 {
 		return s.guessPortion(it), 0
 	}
-	if p = e.last.portion; now >= e.last.At+e.last.Reset || !it.WrittenBack {
+	p = e.last.portion
+	if now >= e.last.At+e.last.Reset || !it.WrittenBack {
 		p.inherited = 0
 		return p, 0
 	}

@@ -91,8 +91,9 @@ func (s *Store) resolve(r *request, o *counter.Outcome, now int64) {
 	}
 }
 
-// neverAnswered gives up a charge that Redis may have counted and that has no id, since sending
-// it again could count it twice. Only a slot has a name of its own, so that releasing it is always safe.
+// neverAnswered gives up a charge that Redis may have counted and that has no id, or whose id
+// may have expired, since sending it again could count it twice. Only a slot has a name of its own,
+// so that releasing it is always safe.
 func (s *Store) neverAnswered(r *request, now int64) {
 	r.charge.Place = counter.InProcess
 	switch it := &r.item; {

@@ -24,8 +24,9 @@ func (s *Store) awaitQuiet(ctx context.Context, items []counter.Item, outcomes [
 			if !buying && !sent {
 				break
 			}
+			o.Err = ctx.Err()
 			// A fetch has a deadline of its own.
-			if o.Err = ctx.Err(); !buying && s.elapsed() >= deadline {
+			if !buying && s.elapsed() >= deadline {
 				o.Err = errStillSent
 			}
 		}

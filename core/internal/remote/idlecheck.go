@@ -42,13 +42,13 @@ func newIdleCheck() *idleCheck { return &idleCheck{turn: make(chan struct{}, 1)}
 
 // clear returns when the flight will find a live connection. It returns the flight's
 // MayWrite, and a function to call when the flight has ended.
-func (s *idleCheck) clear(f *flight, rdb redis.Cmdable) (mayWrite func() bool, done func()) {
+func (s *idleCheck) clear(f *flight, rdb redis.Cmdable, tag string) (mayWrite func() bool, done func()) {
 	endTurn := func() {}
 	if !s.join() {
 		select {
 		case s.turn <- struct{}{}:
 			endTurn = sync.OnceFunc(func() { <-s.turn })
-			sweep(f.Context(), rdb, tagOf(f))
+			sweep(f.Context(), rdb, tag)
 		case <-f.Context().Done():
 		}
 	}

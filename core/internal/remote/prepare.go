@@ -7,15 +7,14 @@ import (
 	"slices"
 
 	"github.com/weir/weir/core/internal/counter"
-	"github.com/weir/weir/core/internal/remote/wire"
 )
 
 // prepare finds out what must be known before a flight is sent, and returns why it cannot be.
-func (n *node) prepare(f *flight) error {
+func (n *node) prepare(f *flight, tag string) error {
 	s := n.store
 	if !s.router.Loaded() {
 		// The calls go back, to be routed by the Cluster's slot map.
-		return cmp.Or(s.router.Load(f.Context(), tagOf(f)), errAgain)
+		return cmp.Or(s.router.Load(f.Context(), tag), errAgain)
 	}
 	if !s.keysHold.Load() && mixesKeys(f) {
 		// It goes on if the flight is late, or a slow Redis would never be checked.
@@ -27,11 +26,8 @@ func (n *node) prepare(f *flight) error {
 	if slices.ContainsFunc(f.Calls, func(c *call) bool { return s.mustSplit(c.Job) }) {
 		return errAgain
 	}
-	return s.router.Away(tagOf(f))
+	return s.router.Away(tag)
 }
-
-// tagOf returns the hash tag of a key on the flight's server.
-func tagOf(f *flight) string { return wire.HashTag(f.Calls[0].Job.client()) }
 
 // mixesKeys reports whether a flight's calls could put two counters in one script.
 func mixesKeys(f *flight) bool {

@@ -16,19 +16,21 @@ import (
 // send makes a flight's round trip, and answers its calls.
 func (n *node) send(f *flight) {
 	s := n.store
-	if err := n.prepare(f); err != nil {
+	tag := wire.HashTag(f.Calls[0].Job.client()) // It stands for every key of the flight's server.
+	if err := n.prepare(f, tag); err != nil {
 		n.turnBack(f, err)
 		return
 	}
 	p := s.newPipeline(f.Calls)
 	defer s.recyclePipeline(p)
-	client, mayWrite := n.clientFor(f), f.MayWrite
+	client, mayWrite := n.clientFor(tag), f.MayWrite
 	if n.idleCheck != nil {
 		var done func()
-		mayWrite, done = n.idleCheck.clear(f, client)
+		mayWrite, done = n.idleCheck.clear(f, client, tag)
 		defer done()
 	}
-	n.exchange(f, client, p.runs, mayWrite)
+	// A Ring may find the shard down, and choose another, at any moment before the write.
+	n.exchange(f, client, p.runs, func() bool { return s.router.Away(tag) == nil && mayWrite() })
 
 	landing := f.Land(isAnswer(p.runs[0].cmd.Err()))
 	if landing.Recalled {
@@ -62,9 +64,9 @@ func (n *node) send(f *flight) {
 	}
 }
 
-// clientFor returns the client that a flight leaves by.
-func (n *node) clientFor(f *flight) redis.Cmdable {
-	if direct := n.store.router.Direct(tagOf(f)); direct != nil && n.Detour == nil {
+// clientFor returns the client by which a flight leaves for a hash tag.
+func (n *node) clientFor(tag string) redis.Cmdable {
+	if direct := n.store.router.Direct(tag); direct != nil && n.Detour == nil {
 		return direct
 	}
 	return n.client
@@ -98,11 +100,8 @@ func (s *Store) resultOf(j *job, now int64) error {
 // the sake of those behind it. Any that are still refused are on other servers, and
 // then each carries the source. A command is never reused: if its second reply were
 // lost it would still say NOSCRIPT, and so be sent a third time.
-func (n *node) exchange(f *flight, client redis.Cmdable, runs []run, flightMayWrite func() bool) {
+func (n *node) exchange(f *flight, client redis.Cmdable, runs []run, mayWrite func() bool) {
 	const byDigest, firstWithSource, allWithSource = 0, 1, 2
-	router, tag := n.store.router, tagOf(f)
-	// A Ring may find the shard down, and choose another, at any moment before the write.
-	mayWrite := func() bool { return router.Away(tag) == nil && flightMayWrite() }
 	ctx, guarded, viaNode := f.Context(), &guardedScript{digest, mayWrite}, client != n.client
 	redirected := func(r run) bool { return viaNode && isRedirect(r.cmd.Err()) }
 	for round := byDigest; ; round++ {
