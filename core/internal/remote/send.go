@@ -44,10 +44,13 @@ func (n *node) send(f *flight) {
 			s.router.EndDetour(n.Detour)
 			runErr = errAgain
 		}
+		// The run takes all of its turns at once, since the first job's caller may be back before the last is finished.
+		turn := s.turns.Add(int64(len(r.jobs))) - int64(len(r.jobs))
 		for _, j := range r.jobs {
+			turn++
 			err := runErr
 			if err == nil {
-				err = s.resultOf(j, now)
+				err = j.resultOf(now, turn)
 			}
 			if err != nil && redis.IsTryAgainError(err) {
 				j.alone = true // Redis serves a script with one key even while its slot moves.
@@ -74,10 +77,9 @@ func (n *node) clientFor(tag string) redis.Cmdable {
 
 // resultOf returns the result of a job whose run Redis answered at a time. If the
 // script turned the job away, it notes how the next try must differ.
-func (s *Store) resultOf(j *job, now int64) error {
+func (j *job) resultOf(now, turn int64) error {
 	switch {
 	case j.Err == nil:
-		turn := s.turns.Add(1)
 		for i := range j.Outcomes {
 			j.Outcomes[i].Turn = turn
 		}
