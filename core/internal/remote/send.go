@@ -23,14 +23,13 @@ func (n *node) send(f *flight) {
 	}
 	p := s.newPipeline(f.Calls)
 	defer s.recyclePipeline(p)
-	client, mayWrite := n.clientFor(tag), f.MayWrite
+	client, mayWrite, done := n.clientFor(tag), f.MayWrite, func() {}
 	if n.idleCheck != nil {
-		var done func()
 		mayWrite, done = n.idleCheck.clear(f, client, tag)
-		defer done()
 	}
 	// A Ring may find the shard down, and choose another, at any moment before the write.
 	n.exchange(f, client, p.runs, func() bool { return s.router.Away(tag) == nil && mayWrite() })
+	done() // Its connection is back in the pool, and must not count as one more in use.
 
 	landing := f.Land(isAnswer(p.runs[0].cmd.Err()))
 	if landing.Recalled {
