@@ -120,6 +120,7 @@ func (g *gated) launch(ctx context.Context, checks ...core.Check) <-chan answer 
 
 // congest shuts the gate and fills every flight, so that later calls must queue.
 func (g *gated) congest() {
+	synctest.Wait() // A filler that shared a flight with an announcement would not be counted.
 	g.shut()
 	for sent := int64(-1); sent != g.scripts.Load(); {
 		sent = g.scripts.Load()

@@ -77,8 +77,8 @@ func (l *idling) burst() {
 }
 
 // afterIdling runs a test in each protocol, as go-redis checks a pooled connection differently in each.
+// It runs apart from other tests: in a starved process a freed connection can still count as in use.
 func afterIdling(t *testing.T, test func(*idling)) {
-	t.Parallel()
 	for _, protocol := range []int{2, 3} {
 		t.Run(fmt.Sprint("RESP", protocol), func(t *testing.T) {
 			t.Parallel()
