@@ -43,6 +43,12 @@ func Describe(limit Limit) Description {
 	return Description{Type: shape.Type, Max: shape.Max, Window: duration(shape.Window), limit: counted}
 }
 
+// SharesCounter reports whether the two limits spend one counter, given one Name and Key: they
+// do if they have the same type and period.
+func (d Description) SharesCounter(other Description) bool {
+	return d.limit != nil && d.Type == other.Type && d.limit.Shape().Per == other.limit.Shape().Per
+}
+
 // Resized returns the limit with the nearest capacity that its type allows, and the same
 // counter. A TokenBucket keeps its Rate. For the zero Description it returns nil.
 func (d Description) Resized(capacity int64) Limit {

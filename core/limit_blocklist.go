@@ -20,6 +20,8 @@ type blocklist struct {
 
 func (blocklist) Shape() counter.Shape { return counter.Shape{Kind: blocklistKind} }
 
+func (l blocklist) Terms(int64) counter.Terms { return counter.Terms{l.Length} }
+
 func (blocklist) Read(s *counter.State, now int64) counter.Reading {
 	if ends := s.Time; ends > now {
 		return counter.Reading{Used: 1, Reset: ends - now}

@@ -39,6 +39,10 @@ func (l fixedWindow) Shape() counter.Shape {
 	return counter.Shape{Kind: fixedWindowKind, Max: l.Max, Per: l.Per, Window: l.Per}
 }
 
+func (l fixedWindow) Terms(int64) counter.Terms {
+	return counter.Terms{l.Max, l.Per, counter.Flag(l.FromFirstHit)}
+}
+
 func (l fixedWindow) view(s *counter.State, now int64) window {
 	switch w := storedWindow(s); {
 	case l.FromFirstHit && (w.ends <= now || w.used == 0):

@@ -55,6 +55,8 @@ func (inFlight) Read(s *counter.State, now int64) counter.Reading {
 	return r
 }
 
+func (l inFlight) Terms(int64) counter.Terms { return counter.Terms{l.Max, l.Lease} }
+
 // Wait is only a hint, since nobody knows when a holder will finish.
 func (l inFlight) Wait(*counter.State, int64, int64) int64 { return min(l.Lease, counter.Second) }
 

@@ -47,6 +47,10 @@ func (l lockout) Shape() counter.Shape {
 	return counter.Shape{Kind: lockoutKind, Max: l.Max, Per: l.Per, Window: l.Per, Restarts: l.Extend}
 }
 
+func (l lockout) Terms(int64) counter.Terms {
+	return counter.Terms{l.Max, l.Per, l.LockFor, counter.Flag(l.Extend)}
+}
+
 // locked is false if Max has been raised above the hits since the lock began.
 func (l lockout) locked(s *counter.State, now int64) bool {
 	return s.Log.LockEnds > now && int64(len(s.Log.Hits)) >= l.Max

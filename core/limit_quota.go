@@ -64,15 +64,6 @@ type quota struct {
 	StartDay int   `json:"startDay"`
 }
 
-// quotaPeriod is a quota as the script is told of it, with the bounds of its current period.
-type quotaPeriod struct {
-	quota   `json:"-"`
-	Max     int64 `json:"max"`
-	Longest int64 `json:"longest"`
-	Starts  int64 `json:"starts"`
-	Ends    int64 `json:"ends"`
-}
-
 func (l quota) Shape() counter.Shape {
 	shape := counter.Shape{Kind: quotaKind, Max: l.Max, Per: l.Per}
 	if l.Per != monthMicros { // Months differ in length.
@@ -81,9 +72,9 @@ func (l quota) Shape() counter.Shape {
 	return shape
 }
 
-func (l quota) At(now int64) counter.Limit {
+func (l quota) Terms(now int64) counter.Terms {
 	starts, ends := l.period(now)
-	return quotaPeriod{l, l.Max, l.longest(), starts, ends}
+	return counter.Terms{l.Max, l.longest(), starts, ends}
 }
 
 // longest is more than any period lasts, even where clocks are put back in it.

@@ -37,6 +37,8 @@ func (l slidingLog) Shape() counter.Shape {
 	return counter.Shape{Kind: slidingLogKind, Max: l.Max, Per: l.Per, Window: l.Per}
 }
 
+func (l slidingLog) Terms(int64) counter.Terms { return counter.Terms{l.Max, l.Per} }
+
 // live returns the hits that still count.
 func (l slidingLog) live(s *counter.State, now int64) []int64 {
 	aged, _ := slices.BinarySearch(s.Log.Hits, now-l.Per+1)

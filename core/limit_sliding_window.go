@@ -44,6 +44,8 @@ func (l slidingWindow) Shape() counter.Shape {
 	return counter.Shape{Kind: slidingWindowKind, Max: l.Max, Per: l.Per, Window: l.Per}
 }
 
+func (l slidingWindow) Terms(int64) counter.Terms { return counter.Terms{l.Max, l.Per} }
+
 func (l slidingWindow) view(s *counter.State, now int64) twoWindows {
 	switch w, aligned := (twoWindows{s.Time, s.A, s.B}), now-now%l.Per; {
 	case w.start >= aligned:

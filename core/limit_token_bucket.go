@@ -61,6 +61,8 @@ func (l tokenBucket) Shape() counter.Shape {
 	return counter.Shape{Kind: tokenBucketKind, Max: l.Burst, Per: l.Per, Window: l.RefillTime(l.Burst)}
 }
 
+func (l tokenBucket) Terms(int64) counter.Terms { return counter.Terms{l.Burst, l.Rate, l.Per} }
+
 func (l tokenBucket) add(b bucket, tokens, part int64) bucket {
 	b.used, b.progress = b.used-tokens, b.progress+part
 	if b.progress >= l.Per {

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 // mishap is what goes wrong between a limiter and Redis.
@@ -120,4 +122,7 @@ func markWritten(cmd redis.Cmder) {
 }
 
 // runs reports whether a command gives the script an op.
-func runs(cmd redis.Cmder, op string) bool { return slices.Contains(cmd.Args(), any(op)) }
+func runs(cmd redis.Cmder, op string) bool {
+	plan := redistest.Plan(cmd)
+	return plan != nil && strings.HasPrefix(strings.TrimLeft((*plan).(string), "0123456789 "), op+" ")
+}

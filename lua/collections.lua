@@ -1,11 +1,13 @@
 -- What the types that are kept in lists and sorted sets share.
 --
--- Their state in a reply is five numbers: the units used, the times until all and
+-- Their answer is six numbers: 1 if the cost fits or else 0, the units used, the times until all and
 -- until some of them are back, the wait if the cost does not fit, and the stamp of a
--- charge. In a refund or a restore, the count before them is the units that it moved.
+-- charge. In a refund or a restore, the first is the units that it moved.
 --
 -- While a Cluster moves a slot, a script may not touch a key that has just vanished.
 -- So a command that may empty a key is the last one to name it.
+
+--include ttl.lua  ttl
 
 local collections = {}
 
@@ -30,22 +32,32 @@ function collections.keepUntil(key, time)
   redis.call('EXPIRE', key, lastTTL)
 end
 
--- The budget bounds the work that Go cannot know of beforehand. Its unit is one entry of
--- a list that a command walks past. This turns the call away if it is spent, so it must
--- come before the call changes any count. Go sends the call again, behind the cheap ones.
+-- A run's budget bounds the work that Go cannot know of beforehand. Its unit is one entry of
+-- a list that a command walks past.
+function collections.spend(work)
+  request.spent = (request.spent or 0) + work
+end
+
+-- Turns the call away if the budget is spent, so it must come before the call changes any
+-- count. Go sends the call again, behind the cheap ones.
 function collections.checkBudget()
-  if budget <= 0 then
+  if (request.spent or 0) >= 10000 then
     error({err = 'WEIR_OUT_OF_BUDGET'})
   end
 end
 
--- Makes a limit type's check, as driver.lua needs it, from two functions:
+-- Makes a limit type's check, which changes no count unless act is true, from three functions:
 --
---   take(terms, key, charge)  judges the cost, and charges it if it fits and charge is true
---   change(terms, key)        does any op but allow and reset
-function collections.type(take, change)
-  return function(terms, index, _, act)
-    local key = KEYS[index]
+--   termsOf(cost, stamp, ...)  names the limit's numbers in a table
+--   take(terms, key, charge)   judges the cost, and charges it if it fits and charge is true
+--   change(terms, key)         does any op but allow, peek and reset
+function collections.type(termsOf, take, change)
+  local terms, termsAt -- The calls of a run mostly share theirs.
+  return function(key, act, cost, at, stamp, n1, n2, n3, n4)
+    if at ~= termsAt then
+      terms, termsAt = termsOf(cost, stamp or 0, n1, n2, n3, n4), at
+    end
+    terms.cost = cost
     if not act or op == 'allow' then
       return take(terms, key, act)
     elseif op ~= 'reset' then

@@ -1,94 +1,104 @@
 -- Runs many independent calls, in order, at one instant. A call is one or more checks,
--- and is atomic. The phases are parse (request.lua and parseTerms), load (records.lua reads
--- all its keys as it is included), judge, commit and reply.
+-- and is atomic. request.lua describes the arguments.
 --
--- limitType(name) runs that file in limits/, which returns one function:
+-- Redis makes every function, captured variable and table anew in each run, and for a lone call
+-- that is much of the cost. So a run reaches only the files of its own types, and in them only
+-- its own op, and the steps of a check are pasted into one loop. That saves a quarter.
 --
---   check(terms, key, hits, act)
---
--- key is an index in KEYS. Unless act is true it changes no count, and says how many of
--- some equal hits fit. If it is, it also does the op. It returns that count, and then
--- the counter: a record as it was found (records.lua), or else five numbers as they
--- are now (collections.lua).
---
--- The reply is Redis's time, and then those values for each check. A call that did
--- not finish has just -1 and the error's text.
+-- The reply is one string, whose parts have a space between them: Redis's seconds and microseconds,
+-- and an answer for each row. records.lua and collections.lua describe theirs. From the row at which
+-- a call fails, each of its answers is -1, the length of the error's text and that text.
 
-local function parseTerms()
-  local allTerms, lastType, check, idsUsed = {}, nil, nil, 0
-  for i = 4, #ARGV do
-    local terms = cjson.decode(ARGV[i])
-    if terms.type ~= lastType then
-      lastType, check = terms.type, limitType(terms.type)
+--include request.lua  request, plan, op, now, clock
+
+-- The value of each key, once records.lua has read them.
+local stored
+
+-- Runs the calls from a row on. A row is known by its place in the plan.
+local function runCalls(request, plan, op, now, reply, row)
+  -- Whatever was written after this shows that the clock has stepped back. Its times are
+  -- brought forward to now, and its count is kept. A smaller step is simply waited out.
+  local latest = now + 1000000
+  local byte, call, keys, nextCall, replied = string.byte, redis.call, KEYS, row, #reply
+  -- A file in limits/ sets the first three for records.lua, or else check, as in collections.lua.
+  local view, keepUntil, change, check, checks, lastType
+  local lastAt, n1, n2, n3, n4, stamp, idLife
+  local first, judging, allowed
+
+  while row < #plan do
+    local limitType, high, low, last, cost, key, hits, more, id, usedAgain = byte(plan, row, row + 9)
+    if row == nextCall then
+      -- Redis has no rollback, so every check of a call is judged before any is charged.
+      first, nextCall, judging, allowed = row, row + 11 * more + 11, more > 0, op ~= 'peek'
     end
-    terms.check = check
-    if terms.once then
---include once.lua  once
-      terms.check = once(check)
+    local at = high * 256 + low
+    if cost == 255 then
+      cost = request[at - 1]
     end
-    allTerms[i - 3] = terms
-  end
-  return allTerms
-end
-
--- A row of the plan is four bytes: the indexes of its terms and its key, how many equal
--- calls it stands for, and how many more rows its call has. A row is known by its offset in the plan.
-
--- Redis has no rollback, so every check of a call is judged before any is charged.
-local function judge(allTerms, plan, first, last)
-  local allowed = true
-  for row = first, last, 4 do
-    local termsIndex, key = string.byte(plan, row, row + 1)
-    local terms = allTerms[termsIndex]
-    if terms.check(terms, key, 1, false) == 0 and not terms.shadow then
-      allowed = false
-    end
-  end
-  return allowed
-end
-
--- Adds a check's answer to a reply of length n, and returns the new length.
-local function answer(reply, n, count, recordOrUsed, reset, refill, wait, stamp)
-  reply[n + 1] = count
-  reply[n + 2] = recordOrUsed
-  if not reset then
-    return n + 2
-  end
-  reply[n + 3] = reset
-  reply[n + 4] = refill
-  reply[n + 5] = wait
-  reply[n + 6] = stamp
-  return n + 6
-end
-
--- Runs the calls from progress.row on. progress.replied is the length of the reply
--- before the call in hand.
-local function runCalls(allTerms, plan, reply, progress)
-  local byte, first, n = string.byte, progress.row, progress.replied
-  while first < #plan do
-    local termsIndex, key, hits, more = byte(plan, first, first + 3)
-    local last = first + 4 * more
-    progress.row, progress.replied = last + 4, n
-    local allowed = more == 0 or judge(allTerms, plan, first, last)
-    -- Commit, and reply.
-    local act = op == 'allow' and allowed or op ~= 'allow' and op ~= 'peek'
-    for row = first, last, 4 do
-      if row > first then
-        termsIndex, key = byte(plan, row, row + 1)
+    if at ~= lastAt then
+      lastAt, n1, n2, n3, n4, stamp, idLife = at, unpack(request, at, at + last)
+      if limitType ~= lastType then
+        lastType, check = limitType, checks and checks[limitType]
+        if not check then
+--include limits/*.lua
+          if check then
+            checks = checks or {}
+            checks[limitType] = check
+          end
+        end
       end
-      local terms = allTerms[termsIndex]
-      n = answer(reply, n, terms.check(terms, key, hits, act))
     end
-    first = last + 4
+
+    local act = allowed and not judging
+    local earlier, count, found, reset, refill, wait, charged
+    if id > 0 then
+--include once_before.lua  earlier
+    end
+    if check then
+      count, found, reset, refill, wait, charged = check(keys[key], act, cost, at, stamp, n1, n2, n3, n4)
+    else
+--include records.lua  count, found
+    end
+    if id > 0 then
+--include once_after.lua
+    end
+
+    if judging then
+      if count == 0 and op == 'allow' and byte(plan, row + 10) == 0 then
+        allowed = false
+      end
+      if more > 0 then
+        row = row + 11
+      else -- All are judged, so go back and do them.
+        row, judging = first, false
+      end
+    else
+      if reset then
+        found = string.format('%d %d %d %d %d %d', count, found, reset, refill, wait, charged)
+      elseif count ~= hits then
+        found = count .. ' ' .. found
+      end
+      row, replied = row + 11, replied + 1
+      reply[replied] = found
+    end
   end
 end
 
-local allTerms, reply, progress = parseTerms(), {now}, {row = 1, replied = 1}
-repeat
-  -- An error ends only the call in hand, and the next round goes on after it.
-  local finished, problem = pcall(runCalls, allTerms, ARGV[3], reply, progress)
-  if not finished then
-    progress.replied = answer(reply, progress.replied, -1, type(problem) == 'table' and problem.err or tostring(problem))
+local reply, row = clock, #op + 2
+while true do
+  local finished, problem = pcall(runCalls, request, plan, op, now, reply, row)
+  if finished then
+    return table.concat(reply, ' ')
   end
-until finished
-return reply
+  -- An error ends only the call in hand, and the next round goes on after it.
+  local text = type(problem) == 'table' and problem.err or tostring(problem)
+  row = #op + 2 + 11 * (#reply - 2) -- Each row before it has an answer, after the time's two parts.
+  local more = string.byte(plan, row + 7)
+  for _ = 0, more do
+    row, reply[#reply + 1] = row + 11, '-1 ' .. #text .. ' ' .. text
+  end
+  if request.newID then -- Its write-back was not counted after all.
+    redis.pcall('DEL', request.newID)
+    request.newID = nil
+  end
+end

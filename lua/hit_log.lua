@@ -7,7 +7,7 @@
 --   wasLocked     whether its TTL is a lock's
 --   foreign       whether the key holds some other type
 
-local call, format = redis.call, string.format
+local format = string.format
 local hitLog = {}
 
 -- The most values that one RPUSH is given. unpack fails at a few thousand.
@@ -113,7 +113,8 @@ function hitLog.mend(log, per)
     collections.checkBudget()
     hitLog.age(log, per)
     local units = log.length - log.aged
-    budget, log.aged, log.newest = budget - units, log.length, 0
+    collections.spend(units)
+    log.aged, log.newest = log.length, 0
     hitLog.push(log, per, units, now)
   end
 end
@@ -128,20 +129,6 @@ function hitLog.remove(key, n, value)
   return call('LREM', key, format('%d', -n), format('%d', value))
 end
 
--- Removes the units of a charge, and returns how many. LREM walks past every newer
--- entry, so that is paid for from the budget.
-function hitLog.refund(log, units, stamp)
-  local depth = 1
-  if log.length == 0 then
-    return 0
-  elseif log.newest ~= stamp then
-    collections.checkBudget()
-    while depth < log.length and math.abs(entry(log.key, -depth)) > stamp do
-      depth = 2 * depth
-    end
-  end
-  local removed = hitLog.remove(log.key, units, stamp)
-  budget = budget - (removed < units and log.length or depth + units)
-  log.length = log.length - removed
-  return removed
+if op == 'refund' then
+--include hit_log_refund.lua  hitLog.refund
 end

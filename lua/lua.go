@@ -5,33 +5,29 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
-	"path"
+	"slices"
 	"strings"
 )
 
 //go:embed *.lua limits/*.lua
 var files embed.FS
 
+const limitsPattern = "limits/*.lua"
+
+var limits, _ = fs.Glob(files, limitsPattern) // The pattern is well formed.
+
 // Script returns the source of the script, for review or for SCRIPT LOAD.
 // Its text and its arguments are private to weir and change between releases.
-//
-// It is request.lua, then a function limitType with a branch for each file in limits/,
-// and then driver.lua. Redis builds every function that a run reaches anew, so the
-// branches let a run pay only for the types that it uses.
-func Script() string {
-	var script strings.Builder
-	script.WriteString(read("request.lua") + "\nlocal function limitType(name)\n")
-	limits, _ := fs.Glob(files, "limits/*.lua") // The pattern is well formed.
-	for _, file := range limits {
-		fmt.Fprintf(&script, "if name == '%s' then\n%send\n\n", strings.TrimSuffix(path.Base(file), ".lua"), read(file))
-	}
-	return script.String() + "end\n\n" + read("driver.lua")
-}
+func Script() string { return read("driver.lua") }
 
-// read returns a file, with each line "--include other.lua" replaced by that file.
-// Redis has no require, and modules that are loaded as the script runs would double
-// its cost on a Cluster.
+// TypeNumber returns the number by which the script knows a file in limits/, or -1.
+func TypeNumber(name string) int { return slices.Index(limits, "limits/"+name+".lua") }
+
+// read returns a file, with each line "--include other.lua" replaced by that file, since Redis has no require.
 func read(file string) string {
+	if file == limitsPattern {
+		return branches(0, len(limits))
+	}
 	source, err := files.ReadFile(file)
 	if err != nil {
 		panic(err) // An include is misspelled.
@@ -44,4 +40,13 @@ func read(file string) string {
 		text.WriteString(line)
 	}
 	return text.String()
+}
+
+// branches returns Lua that runs the one of limits[from:to] whose number is in the variable limitType.
+func branches(from, to int) string {
+	if to-from == 1 {
+		return read(limits[from])
+	}
+	middle := (from + to) / 2
+	return fmt.Sprintf("if limitType < %d then\n%selse\n%send\n", middle, branches(from, middle), branches(middle, to))
 }

@@ -1,11 +1,6 @@
--- The quotient and remainder of a*b/c, for c below 2^45.
+-- The quotient and remainder of a*b/c, for c below 2^45, where a*b is too large to be exact.
+-- It is long multiplication, seven bits of a at a time, reduced at each step.
 local function muldiv(a, b, c)
-  local product = a * b
-  if product < 2^53 then
-    local rest = product % c
-    return (product - rest) / c, rest
-  end
-  -- Long multiplication, seven bits of a at a time, reduced at each step.
   local part = b % c
   local quotient, rest, left, unit = 0, 0, a, 2^49
   while unit >= 1 do

@@ -1,56 +1,57 @@
--- recordType makes a limit type's check, as driver.lua needs it, from the arithmetic on
--- a record. A record is a time and two counts, a and b, and a charge adds to a. Counts
--- saturate at 1e13.
+-- One check on a record, which is a time and two counts, a and b. A charge adds to a, and counts
+-- saturate at 1e13. The limit's file gives the arithmetic, and its numbers stand for the dots:
 --
---   view(terms, time, a, b)    the record as of now, the units that it has room for, and
---                              whether it was written after latest
---   keepUntil(terms, time, a)  until when such a record matters
---   change(terms, time, a, b)  for any op but allow, charge and reset: what becomes of
---                              that view, or nothing to leave it
-
---include record_format.lua  decode, encode
+--   view(now, latest, time, a, b, ...)    the record as of now, the units that it has room for, and
+--                                         whether it was written after latest
+--   keepUntil(written, time, a, ...)      until when such a record matters, unless the key's TTL is
+--                                         enough, since it was set for a record of the time written
+--   change(time, a, b, cost, stamp, ...)  for any op but allow, peek, charge and reset: what becomes of
+--                                         that view, or nothing to leave it
+--
+-- The answer is the record as it was found. If not all of the row's hits fit, their count comes first.
 
 -- One command reads every record of the run. A key of another type reads as missing.
-stored = stored or redis.call('MGET', unpack(KEYS))
+stored = stored or call('MGET', unpack(keys))
+found = stored[key] or ''
+--include record_decode.lua  written, foundA, foundB
 
-local function recordType(view, keepUntil, change)
-  return function(terms, key, hits, act)
-    local cost, found = terms.cost, stored[key] or ''
-    local foundTime, foundA, foundB = decode(found)
-    local time, a, b, room, ahead = view(terms, foundTime, foundA, foundB)
-    if ahead then -- Even a denial stores this, or its wait would never get shorter.
-      found, foundTime = encode(time, a, b), time
-      redis.call('SETEX', KEYS[key], ttl(keepUntil(terms, time, a)), found)
-      stored[key] = found
-    end
-    if hits * cost > room then
-      hits = cost > room and 0 or math.floor(room / cost)
-    end
-    if not act or op == 'allow' and hits * cost == 0 or op == 'charge' and cost == 0 then
-      return hits, found
-    elseif op == 'reset' then
-      redis.call('DEL', KEYS[key])
-      stored[key] = false
-      return hits, found
-    elseif op == 'allow' then
-      a = a + hits * cost
-    elseif op == 'charge' then
-      a = math.min(a + cost, 1e13)
-    else
-      time, a, b = change(terms, time, a, b)
-    end
+-- Even a denial stores a record that was ahead of the clock, or its wait would never get shorter.
+local time, a, b, room, changed = view(now, latest, written, foundA, foundB, n1, n2, n3, n4)
+if changed then
+  written = 0
+end
+count = hits
+if hits * cost > room then
+  count = cost > room and 0 or math.floor(room / cost)
+end
 
-    if time then
-      -- A key lives at least as long as an empty record of its time needs. If that is
-      -- enough, it is overwritten in place, since SETEX would make a check cost a third more.
-      local value, needed = encode(time, a, b), keepUntil(terms, time, a)
-      if #value == #found and needed <= keepUntil(terms, foundTime, 0) then
-        redis.call('SETRANGE', KEYS[key], '0', value)
-      else
-        redis.call('SETEX', KEYS[key], ttl(needed), value)
-      end
-      stored[key] = value
-    end
-    return hits, found
+if act and op == 'allow' then
+  a, changed = a + count * cost, count * cost > 0 or changed
+elseif act and op == 'charge' then
+  a, changed = math.min(a + cost, 1e13), cost > 0 or changed
+elseif act and op == 'reset' then
+  call('DEL', keys[key])
+  stored[key], changed = false, false
+elseif act then
+  local newTime, newA, newB = change(time, a, b, cost, stamp or 0, n1, n2, n3)
+  if newTime then
+    time, a, b, changed = newTime, newA, newB, true
   end
+end
+
+if changed and time == written and b == foundB and a - a % 2^14 == foundA - foundA % 2^14
+  and usedAgain == 0 and not keepUntil(written, time, a, n1, n2, n3) then
+  -- Most hits on a window change only these two bytes. Encoding no others saves 8% in a batch.
+  call('SETRANGE', keys[key], '7', string.char(a / 64 % 256, a % 64 * 4 + b / 2^24 % 4))
+elseif changed then
+--include record_encode.lua  value
+  -- The record is overwritten in place if it can be, since SETEX would make a check cost a third more.
+  local needed = keepUntil(#value == #found and written or 0, time, a, n1, n2, n3)
+  if needed then
+--include ttl.lua  ttl
+    call('SETEX', keys[key], ttl(needed), value)
+  else
+    call('SETRANGE', keys[key], '0', value)
+  end
+  stored[key] = value
 end

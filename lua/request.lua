@@ -1,38 +1,36 @@
--- The start of the script. Every other file may use the names that it defines: op, now,
--- latest, ttl, stored and budget. A file gets any other name from an include, which lists them.
+-- KEYS       the distinct counters, and the ids of write-backs
+-- ARGV[1]    the plan: the op, a space, and a row for each check. A test puts a time before the op,
+--            as seconds and microseconds with a space after each.
+-- ARGV[2..]  terms, which checks that are alike share: four numbers that describe the limit, the stamp
+--            of an earlier charge, and the life of a write-back's id. Zeros after the first are left off the end.
 --
--- KEYS       the distinct counters, and then the ids of write-backs, last first
--- ARGV[1]    empty, or the time, which only tests give
--- ARGV[2]    the op
--- ARGV[3]    the plan, which has a row for each check: see driver.lua
--- ARGV[4..]  the terms, in JSON. Checks that are alike share one. It has type, which
---            names a file in limits/; that type's own fields; cost; and, if they apply,
---            shadow, the stamp that identifies an earlier charge, and once: see once.lua.
+-- A row is eleven bytes:
+--
+--   1     its type, as the place of its file in limits/
+--   2, 3  where its terms begin in ARGV, big-endian
+--   4     how many terms follow the first
+--   5     its cost, or 255 if that is the argument before its terms
+--   6     its key's index
+--   7     how many equal calls it stands for
+--   8     how many more rows its call has
+--   9     its id's index in KEYS, or 0
+--   10    1 if a later row has the same key
+--   11    1 for a shadow
 --
 -- Times are whole microseconds, and every number is an integer below 2^53, where
 -- Lua's doubles are exact.
 
-local op, now = ARGV[2], nil
-if ARGV[1] == '' then
-  local clock = redis.call('TIME')
-  now = clock[1] * 1000000 + clock[2]
+-- The little that only some runs have to remember is kept in named fields of this table.
+local request, plan = ARGV, ARGV[1]
+local op, clock = string.match(plan, '^%l+'), nil
+if op then
+  clock = redis.call('TIME')
 else
-  now = tonumber(ARGV[1])
+  clock = {string.match(plan, '^(%d+) (%d+)')}
+  plan, op = string.match(plan, '((%l+).*)')
+  request.inTest = true
 end
-
--- Whatever was written after this shows that the clock has stepped back. Its times are
--- brought forward to now, and its count is kept. A smaller step is simply waited out.
-local latest = now + 1000000
-
--- The TTL, as an argument in seconds, of a key whose state matters until a time. The
--- spare second covers a clock that steps back just after the state has lapsed. Redis's
--- own clock still expires keys when a test gives the time, so then they get an hour.
-local function ttl(time)
-  local seconds = math.ceil(math.min(time - now, 2^52) / 1000000)
-  return string.format('%d', math.max(seconds, 0) + (ARGV[1] == '' and 1 or 3601))
+local now = clock[1] * 1000000 + clock[2]
+for i = 2, #request do
+  request[i] = request[i] + 0
 end
-
--- The value of each key, once records.lua has read them.
-local stored
--- The work that this run may still do: see collections.lua.
-local budget = 10000

@@ -1,17 +1,15 @@
--- Blocklist {length}, whose cost is 0. Record: when the block ends.
+-- Blocklist, whose cost is 0. Record: when the block ends.
 
---include records.lua  recordType
-
-local function view(_, ends)
+function view(now, _, ends)
   return ends, 0, 0, ends > now and -1 or 0
 end
 
-local function keepUntil(_, ends)
-  return ends
+function keepUntil(written, ends)
+  return ends > written and ends
 end
 
-local function block(terms)
-  return now + terms.length, 0, 0
+if op == 'block' then
+  function change(_, _, _, _, _, length)
+    return now + length, 0, 0
+  end
 end
-
-return recordType(view, keepUntil, block)

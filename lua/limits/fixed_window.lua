@@ -1,17 +1,14 @@
--- FixedWindow {max, per, fromFirstHit}
+-- FixedWindow
 
---include records.lua  recordType
---include windows.lua  keepUntil, refund, restore
-
-local function view(terms, ends, used)
-  if terms.fromFirstHit and (ends <= now or used == 0) then
-    return now + terms.per, 0, 0, terms.max
+function view(now, latest, ends, used, _, max, per, fromFirstHit)
+  if fromFirstHit == 1 and (ends <= now or used == 0) then
+    return now + per, 0, 0, max
   elseif ends <= now then
-    return now - now % terms.per + terms.per, 0, 0, terms.max
-  elseif ends > latest + terms.per then
-    return now + terms.per, used, 0, terms.max - used, true
+    return now - now % per + per, 0, 0, max
+  elseif ends > latest + per then
+    return now + per, used, 0, max - used, true
   end
-  return ends, used, 0, terms.max - used
+  return ends, used, 0, max - used
 end
 
-return recordType(view, keepUntil, op == 'restore' and restore or refund)
+--include windows.lua  keepUntil, change

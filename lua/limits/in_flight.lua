@@ -1,15 +1,19 @@
--- InFlight {max, lease}: a sorted set. Each holder is "<stamp>:<cost>", scored by the
+-- InFlight: a sorted set. Each holder is "<stamp>:<cost>", scored by the
 -- end of its lease. The member "held" is scored minus the sum of their costs.
 
 --include collections.lua  collections
 
-local call, format = redis.call, string.format
+local format = string.format
 
 -- Any call may sweep a FEW lapsed holders. More are swept a STEP at a time, and each
 -- such holder costs the budget about as much as WORK entries of a list.
 local FEW, STEP, WORK = 16, 2000, 10
 -- Nobody knows when a holder will finish, so a denial's wait is only this hint.
 local HINT = 1000000
+
+local function termsOf(cost, stamp, max, lease)
+  return {cost = cost, stamp = stamp, max = max, lease = lease}
+end
 
 local function holderOf(terms)
   return format('%d:%d', terms.stamp, terms.cost)
@@ -30,7 +34,7 @@ local function sweep(key, held)
   if #lapsed == FEW then
     collections.checkBudget()
     lapsed = lapsedHolders(key, STEP)
-    budget = budget - #lapsed * WORK
+    collections.spend(#lapsed * WORK)
   end
   for _, holder in ipairs(lapsed) do
     held = held - tonumber(string.match(holder, ':(%d+)$') or '0')
@@ -90,25 +94,28 @@ local function take(terms, key, charge)
   return report(1, terms, held + terms.cost, lease(terms, key, ends), terms.stamp)
 end
 
-local function refund(terms, key)
-  local held, ends = open(key)
-  if not holds(terms, key) then
-    return report(0, terms, held, ends, 0)
-  elseif held <= terms.cost then
-    call('DEL', key)
-    return report(terms.cost, terms, 0, now, 0)
+local change
+if op == 'refund' then
+  function change(terms, key)
+    local held, ends = open(key)
+    if not holds(terms, key) then
+      return report(0, terms, held, ends, 0)
+    elseif held <= terms.cost then
+      call('DEL', key)
+      return report(terms.cost, terms, 0, now, 0)
+    end
+    call('ZREM', key, holderOf(terms))
+    setHeld(key, held - terms.cost)
+    return report(terms.cost, terms, held - terms.cost, lastLeaseEnds(key), 0)
   end
-  call('ZREM', key, holderOf(terms))
-  setHeld(key, held - terms.cost)
-  return report(terms.cost, terms, held - terms.cost, lastLeaseEnds(key), 0)
+elseif op == 'renew' then
+  -- A renewal does not sweep, so nothing delays it, and it reports nothing.
+  function change(terms, key)
+    if holds(terms, key) then
+      lease(terms, key, lastLeaseEnds(key))
+    end
+    return 1, 0, 0, 0, 0, 0
+  end
 end
 
--- A renewal does not sweep, so nothing delays it, and it reports nothing.
-local function renew(terms, key)
-  if holds(terms, key) then
-    lease(terms, key, lastLeaseEnds(key))
-  end
-  return 1, 0, 0, 0, 0, 0
-end
-
-return collections.type(take, op == 'renew' and renew or refund)
+check = collections.type(termsOf, take, change)

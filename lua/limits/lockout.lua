@@ -1,8 +1,12 @@
--- Lockout {max, per, lockFor, extend}: a hit log. While it is locked, one more entry
+-- Lockout: a hit log. While it is locked, one more entry
 -- follows the hits: minus the time at which the lock ends.
 
 --include collections.lua  collections
 --include hit_log.lua      hitLog
+
+local function termsOf(cost, stamp, max, per, lockFor, extend)
+  return {cost = cost, stamp = stamp, max = max, per = per, lockFor = lockFor, extend = extend == 1}
+end
 
 local function lock(key, ends)
   redis.call('RPUSH', key, string.format('%d', -ends))
@@ -66,35 +70,38 @@ local function take(terms, key, charging)
   return fits and 1 or 0, used, reset, refill, wait, 0
 end
 
-local function refund(terms, key)
-  local log, ends = open(terms, key)
-  if log.newest < 0 then
-    return 0, 0, 0, 0, 0, 0 -- The lock has ended, and the charge with it.
-  end
-  local removed = hitLog.refund(log, terms.cost, terms.stamp)
-  if ends > 0 and removed > 0 and log.length < terms.max then
-    unlock(log.key, ends)
-    if log.length > 0 then
-      hitLog.keep(log.key, terms.per, hitLog.entry(log.key, -1))
+local change
+if op == 'refund' then
+  function change(terms, key)
+    local log, ends = open(terms, key)
+    if log.newest < 0 then
+      return 0, 0, 0, 0, 0, 0 -- The lock has ended, and the charge with it.
     end
+    local removed = hitLog.refund(log, terms.cost, terms.stamp)
+    if ends > 0 and removed > 0 and log.length < terms.max then
+      unlock(log.key, ends)
+      if log.length > 0 then
+        hitLog.keep(log.key, terms.per, hitLog.entry(log.key, -1))
+      end
+    end
+    if log.length == 0 then
+      return removed, 0, 0, 0, 0, 0
+    end
+    return removed, select(2, take(terms, key, false))
   end
-  if log.length == 0 then
-    return removed, 0, 0, 0, 0, 0
+elseif op == 'restore' then
+  -- Adds the failures of an outage, as many as there is room for. Its count is how many.
+  function change(terms, key)
+    local log, ends = open(terms, key)
+    if ends == 0 or log.length < terms.max then
+      hitLog.age(log, terms.per)
+      local units = hitLog.restorable(log, terms)
+      if units > 0 then
+        return units, select(2, charge(terms, log, units, math.min(terms.stamp, now), ends))
+      end
+    end
+    return 0, select(2, take(terms, key, false))
   end
-  return removed, select(2, take(terms, key, false))
 end
 
--- Adds the failures of an outage, as many as there is room for. Its count is how many.
-local function restore(terms, key)
-  local log, ends = open(terms, key)
-  if ends == 0 or log.length < terms.max then
-    hitLog.age(log, terms.per)
-    local units = hitLog.restorable(log, terms)
-    if units > 0 then
-      return units, select(2, charge(terms, log, units, math.min(terms.stamp, now), ends))
-    end
-  end
-  return 0, select(2, take(terms, key, false))
-end
-
-return collections.type(take, op == 'restore' and restore or refund)
+check = collections.type(termsOf, take, change)

@@ -1,17 +1,18 @@
--- Ping {lists, sortedSets} is no limit. It runs a record's arithmetic, and the
--- commands that the limits need, so that a short ACL or another Lua shows up here.
+-- A ping is no limit. It runs a record's arithmetic, and the commands that the limits
+-- need, so that a short ACL or another Lua shows up here.
 
---include record_format.lua  decode, encode
---include muldiv.lua         muldiv
-
-local call = redis.call
+--include ttl.lua     ttl
+--include muldiv.lua  muldiv
 
 local function tryRecords(key)
   local count, rest = muldiv(2^40 + 1, 2^40, 2^41 + 1)
+  local time, a, b = now, count, rest % 2^39
+--include record_encode.lua  value
   call('SETEX', key, ttl(now), '')
-  call('SETRANGE', key, '0', encode(now, count, rest % 2^39))
-  local time, a, b = decode(call('MGET', key)[1])
-  if time ~= now or a ~= 2^39 or b ~= rest % 2^39 then
+  call('SETRANGE', key, '0', value)
+  local found = call('MGET', key)[1]
+--include record_decode.lua  written, foundA, foundB
+  if written ~= now or foundA ~= 2^39 or foundB ~= b then
     error({err = "this server's Lua does not compute as Redis's does"})
   end
 end
@@ -34,19 +35,16 @@ local function trySortedSets(key)
   call('ZREMRANGEBYSCORE', key, '0', '0')
 end
 
-local function ping(terms, index)
-  local key = KEYS[index]
+function check(key, _, _, _, _, lists, sortedSets)
   tryRecords(key)
   call('DEL', key)
-  if terms.lists then
+  if lists == 1 then
     tryLists(key)
     call('DEL', key)
   end
-  if terms.sortedSets then
+  if sortedSets == 1 then
     trySortedSets(key)
     call('DEL', key)
   end
   return 1, ''
 end
-
-return ping

@@ -1,10 +1,11 @@
 package counter
 
 // Limit is the arithmetic of one limit, and the twin of its file in lua/limits. Its
-// JSON goes to the script, and is stored in the list of rules, so a field keeps its name
-// for ever. It must be comparable.
+// JSON is stored in the list of rules, so a field keeps its name for ever. It must be comparable.
 type Limit interface {
 	Shape() Shape
+	// Terms returns what that file is told of the limit.
+	Terms(now int64) Terms
 	// Read says how the counter stands.
 	Read(s *State, now int64) Reading
 	// Wait returns the time until a cost fits that does not fit now.
@@ -20,10 +21,19 @@ type Limit interface {
 	Inherit(s *State, last *Standing, share func(used int64) int64)
 }
 
+// Terms are the numbers that describe a limit to the script. It gets nil for zeros at the end, apart from the first number.
+type Terms [4]int64
+
+// Flag is a boolean as the script is told of it.
+func Flag(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
 // A [Limit] may also have any of these.
 type (
-	// Calendar is a limit whose script needs the bounds of the current period.
-	Calendar interface{ At(now int64) Limit }
 	// Mender is a limit that can tell when a counter was written after [Latest]. Mend then
 	// brings its times forward to now, and keeps its count.
 	Mender interface{ Mend(s *State, now int64) }

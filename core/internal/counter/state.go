@@ -37,7 +37,7 @@ type Slots struct {
 // Lease is one holder's slots.
 type Lease struct{ Ends, Cost int64 }
 
-// ParseRecord is the twin of decode in lua/record_format.lua, which describes the
+// ParseRecord is the twin of lua/record_decode.lua, which describes the
 // format. A value that is not a record counts as empty.
 func ParseRecord(value string) Record {
 	const fixed, longest = 12, 27

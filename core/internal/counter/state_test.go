@@ -11,30 +11,32 @@ import (
 	"github.com/weir/weir/internal/testkit/redistest"
 )
 
-// luaFormat runs the functions of lua/record_format.lua by themselves.
+// luaFormat runs lua/record_encode.lua and lua/record_decode.lua by themselves.
 type luaFormat struct {
-	t       *testing.T
-	store   *redistest.Timed
-	prelude string
+	t     *testing.T
+	store *redistest.Timed
 }
 
 func onEachLua(t *testing.T, test func(*testing.T, luaFormat)) {
-	source, err := os.ReadFile("../../../lua/record_format.lua")
-	assert.OK(t, err)
-	redistest.OnEach(t, func(t *testing.T, store *redistest.Timed) { test(t, luaFormat{t, store, string(source)}) })
+	redistest.OnEach(t, func(t *testing.T, store *redistest.Timed) { test(t, luaFormat{t, store}) })
+}
+
+func (f luaFormat) source(file string) string {
+	source, err := os.ReadFile("../../../lua/" + file)
+	assert.OK(f.t, err)
+	return string(source)
 }
 
 func (f luaFormat) encode(r counter.Record) string {
-	const call = "return encode(tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3]))"
-	value, err := f.store.Client.Eval(f.t.Context(), f.prelude+call, nil, r.Time, r.A, r.B).Text()
+	script := "local time, a, b = ARGV[1] + 0, ARGV[2] + 0, ARGV[3] + 0\n" + f.source("record_encode.lua") + "return value"
+	value, err := f.store.Client.Eval(f.t.Context(), script, nil, r.Time, r.A, r.B).Text()
 	assert.OK(f.t, err)
 	return value
 }
 
 func (f luaFormat) decode(value string) counter.Record {
-	// The mark keeps the test's clock from filling in an empty first argument.
-	const call = "return {decode(string.sub(ARGV[1], 2))}"
-	fields, err := f.store.Client.Eval(f.t.Context(), f.prelude+call, nil, "="+value).Int64Slice()
+	script := "local byte, found = string.byte, ARGV[1]\n" + f.source("record_decode.lua") + "return {written, foundA, foundB}"
+	fields, err := f.store.Client.Eval(f.t.Context(), script, nil, value).Int64Slice()
 	assert.OK(f.t, err)
 	return counter.Record{Time: fields[0], A: fields[1], B: fields[2]}
 }

@@ -26,11 +26,11 @@ const (
 
 var censusKind = counter.Kind{Type: "census", Code: 'n', Storage: counter.InSlots}
 
-// censusLimit is the terms of lua/limits/census.lua.
-type censusLimit struct {
-	counter.Limit `json:"-"` // A census has no arithmetic.
-	Lease         int64      `json:"lease"`
-	Keep          int64      `json:"keep"`
+// censusLimit gives lua/limits/census.lua its terms. It has no arithmetic.
+type censusLimit struct{ counter.Limit }
+
+func (censusLimit) Terms(int64) counter.Terms {
+	return counter.Terms{censusLease.Microseconds(), censusKept.Microseconds()}
 }
 
 // census is this process's part in counting those that share its Redis and Prefix.
@@ -51,7 +51,7 @@ func newCensus() *census {
 	const stamps = 1 << 53 // Lua's numbers are exact up to here.
 	c := &census{turn: make(chan struct{}, 1), item: counter.Item{
 		Name: "processes", ID: counter.ID{Client: counter.DigestOf("processes")}, Stamp: 1 + rand.Int64N(stamps-1),
-		Limit: censusLimit{Lease: censusLease.Microseconds(), Keep: censusKept.Microseconds()}, Shape: counter.Shape{Kind: &censusKind},
+		Limit: censusLimit{}, Shape: counter.Shape{Kind: &censusKind},
 	}}
 	c.count.Store(1)
 	return c

@@ -17,7 +17,7 @@ var (
 
 // command is a script call that go-redis never sends twice, because a call whose
 // reply is lost may have been charged.
-type command struct{ *redis.SliceCmd }
+type command struct{ *redis.StringCmd }
 
 // NoRetry tells go-redis not to resend the command.
 func (command) NoRetry() bool { return true }

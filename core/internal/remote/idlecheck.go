@@ -42,13 +42,13 @@ func newIdleCheck() *idleCheck { return &idleCheck{turn: make(chan struct{}, 1)}
 
 // clear returns when the flight will find a live connection. It returns the flight's
 // MayWrite, and a function to call when the flight has ended.
-func (s *idleCheck) clear(f *flight, rdb redis.Cmdable, tag string) (mayWrite func() bool, done func()) {
+func (s *idleCheck) clear(f *flight, pipe redis.Pipeliner, tag string) (mayWrite func() bool, done func()) {
 	endTurn := func() {}
 	if !s.join() {
 		select {
 		case s.turn <- struct{}{}:
 			endTurn = sync.OnceFunc(func() { <-s.turn })
-			sweep(f.Context(), rdb, tag)
+			sweep(f.Context(), pipe, tag)
 		case <-f.Context().Done():
 		}
 	}
@@ -82,10 +82,9 @@ func (s *idleCheck) join() bool {
 }
 
 // sweep takes the flight's own path: a pipeline, to the server that holds the key.
-func sweep(ctx context.Context, rdb redis.Cmdable, key string) {
+func sweep(ctx context.Context, pipe redis.Pipeliner, key string) {
 	for range maxDeadConnections {
-		pipe := rdb.Pipeline()
-		_ = pipe.Process(ctx, command{redis.NewSliceCmd(ctx, "eval", "return {}", 1, key)})
+		_ = pipe.Process(ctx, command{redis.NewStringCmd(ctx, "eval", "return ''", 1, key)})
 		if _, err := pipe.Exec(ctx); !isClosedByPeer(err) {
 			return
 		}

@@ -29,6 +29,7 @@ type node struct {
 	store *Store
 	route.Server
 	client    redis.Cmdable
+	pipelines sync.Pool
 	queue     *batch.Queue[*job]
 	breaker   *breaker.Breaker
 	idleCheck *idleCheck   // nil without TLS

@@ -23,9 +23,12 @@ var pingKind = counter.Kind{Type: "ping", Code: 'p', Storage: counter.InRecord}
 
 // pingLimit tells lua/limits/ping.lua which commands to try besides those for records.
 type pingLimit struct {
-	counter.Limit `json:"-"` // A ping has no arithmetic.
-	Lists         bool       `json:"lists"`
-	SortedSets    bool       `json:"sortedSets"`
+	counter.Limit     // A ping has no arithmetic.
+	Lists, SortedSets bool
+}
+
+func (l pingLimit) Terms(int64) counter.Terms {
+	return counter.Terms{counter.Flag(l.Lists), counter.Flag(l.SortedSets)}
 }
 
 var everyCommand = pingLimit{Lists: true, SortedSets: true}

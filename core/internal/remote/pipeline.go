@@ -1,13 +1,16 @@
 package remote
 
 import (
+	"github.com/redis/go-redis/v9"
+
 	"github.com/weir/weir/core/internal/counter"
 	"github.com/weir/weir/core/internal/remote/wire"
 )
 
-// pipeline is a flight's calls, sorted into runs of the script. The store pools it, like jobs.
+// pipeline is a flight's calls, sorted into runs of the script. Its node pools it.
 type pipeline struct {
 	runs []run
+	pipe redis.Pipeliner // of the node's client
 	// sharded says whether the runs were sorted by client.
 	sharded bool
 	byKey   map[runKey]int
@@ -30,10 +33,11 @@ type runKey struct {
 }
 
 // newPipeline sorts calls into runs, and encodes them.
-func (s *Store) newPipeline(calls []*call) *pipeline {
-	p, pooled := s.pipelines.Get().(*pipeline)
+func (n *node) newPipeline(calls []*call) *pipeline {
+	s := n.store
+	p, pooled := n.pipelines.Get().(*pipeline)
 	if !pooled {
-		p = &pipeline{byKey: make(map[runKey]int)}
+		p = &pipeline{pipe: n.client.Pipeline(), byKey: make(map[runKey]int)}
 	}
 	p.sharded = s.router.Sharded()
 	for _, each := range calls {
@@ -64,7 +68,7 @@ func (p *pipeline) runFor(j *job, place counter.ID) *run {
 	return &p.runs[index]
 }
 
-func (s *Store) recyclePipeline(p *pipeline) {
+func (n *node) recyclePipeline(p *pipeline) {
 	for i := range p.runs {
 		r := &p.runs[i]
 		r.Reset()
@@ -73,5 +77,5 @@ func (s *Store) recyclePipeline(p *pipeline) {
 	}
 	clear(p.byKey)
 	p.runs = p.runs[:0]
-	s.pipelines.Put(p)
+	n.pipelines.Put(p)
 }

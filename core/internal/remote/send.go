@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,14 +22,14 @@ func (n *node) send(f *flight) {
 		n.turnBack(f, err)
 		return
 	}
-	p := s.newPipeline(f.Calls)
-	defer s.recyclePipeline(p)
-	client, mayWrite, done := n.clientFor(tag), f.MayWrite, func() {}
+	p := n.newPipeline(f.Calls)
+	defer n.recyclePipeline(p)
+	direct, mayWrite, done := n.directPipe(tag), f.MayWrite, func() {}
 	if n.idleCheck != nil {
-		mayWrite, done = n.idleCheck.clear(f, client, tag)
+		mayWrite, done = n.idleCheck.clear(f, cmp.Or(direct, p.pipe), tag)
 	}
 	// A Ring may find the shard down, and choose another, at any moment before the write.
-	n.exchange(f, client, p.runs, func() bool { return s.router.Away(tag) == nil && mayWrite() })
+	p.exchange(f, direct, func() bool { return s.router.Away(tag) == nil && mayWrite() })
 	done() // Its connection is back in the pool, and must not count as one more in use.
 
 	landing := f.Land(isAnswer(p.runs[0].cmd.Err()))
@@ -66,12 +67,12 @@ func (n *node) send(f *flight) {
 	}
 }
 
-// clientFor returns the client by which a flight leaves for a hash tag.
-func (n *node) clientFor(tag string) redis.Cmdable {
+// directPipe returns a pipeline to the very server that holds a hash tag, or nil if the node's client is to find it.
+func (n *node) directPipe(tag string) redis.Pipeliner {
 	if direct := n.store.router.Direct(tag); direct != nil && n.Detour == nil {
-		return direct
+		return direct.Pipeline()
 	}
-	return n.client
+	return nil
 }
 
 // resultOf returns the result of a job whose run Redis answered at a time. If the
@@ -101,12 +102,12 @@ func (j *job) resultOf(now, turn int64) error {
 // the sake of those behind it. Any that are still refused are on other servers, and
 // then each carries the source. A command is never reused: if its second reply were
 // lost it would still say NOSCRIPT, and so be sent a third time.
-func (n *node) exchange(f *flight, client redis.Cmdable, runs []run, mayWrite func() bool) {
+func (p *pipeline) exchange(f *flight, direct redis.Pipeliner, mayWrite func() bool) {
 	const byDigest, firstWithSource, allWithSource = 0, 1, 2
-	ctx, guarded, viaNode := f.Context(), &guardedScript{digest, mayWrite}, client != n.client
-	redirected := func(r run) bool { return viaNode && isRedirect(r.cmd.Err()) }
+	ctx, guarded, runs := f.Context(), &guardedScript{digest, mayWrite}, p.runs
+	redirected := func(r run) bool { return direct != nil && isRedirect(r.cmd.Err()) }
 	for round := byDigest; ; round++ {
-		pipe := client.Pipeline()
+		pipe := cmp.Or(direct, p.pipe)
 		for i := range runs {
 			if r := &runs[i]; round == byDigest || isUncached(r) || isRedirect(r.cmd.Err()) {
 				if round > byDigest {
@@ -116,7 +117,7 @@ func (n *node) exchange(f *flight, client redis.Cmdable, runs []run, mayWrite fu
 				if round == allWithSource || round == firstWithSource && pipe.Len() == 0 {
 					r.args[0], r.args[1] = "eval", &guardedScript{source, mayWrite}
 				}
-				r.cmd = command{redis.NewSliceCmd(ctx, r.args...)}
+				r.cmd = command{redis.NewStringCmd(ctx, r.args...)}
 				_ = pipe.Process(ctx, r.cmd)
 			}
 		}
@@ -126,7 +127,7 @@ func (n *node) exchange(f *flight, client redis.Cmdable, runs []run, mayWrite fu
 			return
 		}
 		if slices.ContainsFunc(runs, redirected) {
-			client, viaNode = n.client, false // Only the Cluster client follows a redirection.
+			direct = nil // Only the Cluster client follows a redirection.
 		}
 		f.Heard()
 		// A flight that is late goes on too, or a slow Redis would never get the script.

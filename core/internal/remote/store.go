@@ -37,7 +37,6 @@ type Store struct {
 	rdb        redis.UniversalClient
 	router     *route.Router
 	nodes      nodes
-	pipelines  sync.Pool
 	jobs       sync.Pool
 	errTimeout error
 	skew       atomic.Int64 // Redis's clock minus ours, in microseconds

@@ -2,6 +2,9 @@ package redistest
 
 import (
 	"context"
+	"encoding"
+	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -9,8 +12,8 @@ import (
 )
 
 // ControlClock makes the client's script calls run at a time that the returned function
-// sets. A real server's TIME cannot be set, so the script takes one as its first
-// argument. Keys then live an hour longer, so no result depends on one having expired.
+// sets. A real server's TIME cannot be set, so the script takes one before
+// its op. Keys then live an hour longer, so no result depends on one having expired.
 func ControlClock(client redis.UniversalClient) (set func(time.Time)) {
 	var now atomic.Int64
 	FollowClock(client, func() time.Time { return time.UnixMicro(now.Load()) })
@@ -20,12 +23,21 @@ func ControlClock(client redis.UniversalClient) (set func(time.Time)) {
 // FollowClock is ControlClock for a clock that moves by itself, such as synctest's.
 func FollowClock(client redis.UniversalClient, now func() time.Time) {
 	client.AddHook(Hook(func(cmd redis.Cmder) {
-		if args := cmd.Args(); cmd.Name() == "evalsha" || cmd.Name() == "eval" {
-			if first := 3 + args[2].(int); first < len(args) && args[first] == "" {
-				args[first] = now().UnixMicro()
-			}
+		if plan := Plan(cmd); plan != nil && (*plan).(string)[0] > '9' {
+			at := now()
+			*plan = fmt.Sprintf("%d %d %s", at.Unix(), at.Nanosecond()/1000, *plan)
 		}
 	}))
+}
+
+// Plan returns the argument that begins with the op, if a command runs weir's script, or else nil.
+func Plan(cmd redis.Cmder) *any {
+	if args := cmd.Args(); strings.HasPrefix(cmd.Name(), "eval") {
+		if _, isWeirs := args[1].(encoding.BinaryMarshaler); isWeirs {
+			return &args[3+args[2].(int)]
+		}
+	}
+	return nil
 }
 
 // Hook is a go-redis hook that sees each command before it is sent.

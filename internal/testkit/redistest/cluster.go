@@ -57,7 +57,7 @@ func startCluster(t TB, primaries int, args []string) *Cluster {
 
 func (c *Cluster) startNode(args []string) *Server {
 	// The cluster bus takes the port 10,000 higher. Both stay below the ephemeral range.
-	return start(c.t, func() int { return 12000 + rand.IntN(10000) }, "", append([]string{
+	return start(c.t, nil, func() int { return 12000 + rand.IntN(10000) }, "", append([]string{
 		"--cluster-enabled", "yes", "--cluster-require-full-coverage", "no", "--cluster-node-timeout", "3000",
 	}, args...))
 }

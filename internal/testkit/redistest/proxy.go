@@ -35,6 +35,9 @@ func StartProxy(t TB, target string, delay time.Duration) *Proxy {
 	return p
 }
 
+// recalled is the digest with which weir sends a flight that it has taken back. Nobody would miss its reply.
+var recalled = bytes.Repeat([]byte("0"), 40)
+
 // DropReplyTo closes the connection in place of the reply to the next request
 // that contains text.
 func (p *Proxy) DropReplyTo(text string) { p.dropFor.Store(new([]byte(text))) }
@@ -49,6 +52,9 @@ func (p *Proxy) serve(client net.Conn, target string) {
 	var directions sync.WaitGroup
 	directions.Go(func() {
 		forward(server, client, func(request []byte) bool {
+			if bytes.Contains(request, recalled) {
+				return true
+			}
 			if text := p.dropFor.Load(); text != nil && bytes.Contains(request, *text) && p.dropFor.CompareAndSwap(text, nil) {
 				doomed.Store(true)
 			}

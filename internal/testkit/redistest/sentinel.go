@@ -51,7 +51,7 @@ func StartSentinel(t TB) *Sentinel {
 	s.Replica = s.Primary.StartReplica()
 	config := fmt.Sprintf("sentinel monitor %[1]s %[2]s 1\nsentinel down-after-milliseconds %[1]s 1000\n",
 		MasterName, strings.Replace(s.Primary.Addr, ":", " ", 1))
-	s.Watcher = start(t, func() int { return FreePort(t) }, config, []string{"--sentinel"})
+	s.Watcher = start(t, nil, func() int { return FreePort(t) }, config, []string{"--sentinel"})
 
 	watcher := redis.NewSentinelClient(&redis.Options{Addr: s.Watcher.Addr})
 	defer func() { _ = watcher.Close() }()

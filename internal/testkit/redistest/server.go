@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -72,13 +73,19 @@ func listen(t TB) net.Listener {
 // Start runs a server with extra arguments.
 func Start(t TB, args ...string) *Server {
 	t.Helper()
-	return start(t, func() int { return FreePort(t) }, "", args)
+	return StartUnder(t, nil, args...)
+}
+
+// StartUnder is Start for a server that runs under another program, such as a profiler.
+func StartUnder(t TB, program []string, args ...string) *Server {
+	t.Helper()
+	return start(t, program, func() int { return FreePort(t) }, "", args)
 }
 
 // start tries a few ports, since another process can take a free one first.
-func start(t TB, port func() int, config string, args []string) *Server {
+func start(t TB, under []string, port func() int, config string, args []string) *Server {
 	t.Helper()
-	Binary(t)
+	program := append(slices.Clone(under), Binary(t))
 	s := &Server{t: t, dir: t.TempDir()}
 	t.Cleanup(func() {
 		s.Kill()
@@ -91,7 +98,7 @@ func start(t TB, port func() int, config string, args []string) *Server {
 		}
 		s.Addr = "127.0.0.1:" + p
 		s.Admin = redis.NewClient(&redis.Options{Addr: s.Addr})
-		s.args = append([]string{file, "--port", p, "--bind", "127.0.0.1", "--dir", s.dir, "--logfile", "log"}, args...)
+		s.args = slices.Concat(program, []string{file, "--port", p, "--bind", "127.0.0.1", "--dir", s.dir, "--logfile", "log"}, args)
 		if config == "" {
 			s.args = append(s.args, "--save", "", "--repl-diskless-sync-delay", "0")
 		}
@@ -108,7 +115,7 @@ func start(t TB, port func() int, config string, args []string) *Server {
 func (s *Server) launch() bool {
 	s.t.Helper()
 	_ = os.Remove(filepath.Join(s.dir, "log"))
-	process, exited := exec.Command(Binary(s.t), s.args...), make(chan struct{})
+	process, exited := exec.Command(s.args[0], s.args[1:]...), make(chan struct{})
 	if err := process.Start(); err != nil {
 		s.t.Fatalf("start redis-server: %v", err)
 	}
@@ -135,6 +142,9 @@ func (s *Server) log() string {
 	log, _ := os.ReadFile(filepath.Join(s.dir, "log"))
 	return string(log)
 }
+
+// PID returns the id of the server's process.
+func (s *Server) PID() int { return s.process.Process.Pid }
 
 // Client returns a client with go-redis's default options.
 func (s *Server) Client() *redis.Client {

@@ -39,6 +39,8 @@ func (q *Queue[Job]) watch() {
 		q.clock.advance(time.Since(q.epoch), pause)
 		if q.watching = watching; !watching {
 			q.alarm.stop()
+			q.resting = 0
+			q.wake.Broadcast()
 		}
 		changed := len(s.late)+len(s.expired) > 0 || len(q.flights) < flights
 		q.mu.Unlock()

@@ -24,7 +24,7 @@ type Flight[Job any] struct {
 	foundLate bool
 }
 
-// Context ends when nobody waits for the flight any more.
+// Context ends if nobody waits for the flight any more before it has landed.
 func (f *Flight[Job]) Context() context.Context { return f.ctx }
 
 // MayWrite must be asked just before the flight's bytes go to a connection. If it

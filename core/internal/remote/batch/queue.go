@@ -6,8 +6,6 @@
 package batch
 
 import (
-	"context"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -58,6 +56,8 @@ type Queue[Job any] struct {
 	airborne      int            // calls in flights
 	crowd         int            // calls queued or in flights, when the last one landed
 	senders       int
+	resting       int // senders that wait on wake
+	wake          sync.Cond
 	boarding      bool // a sender is on its way to the queue
 	spare         bool // a connection has been freed since the last flight left
 	closed        error
@@ -71,7 +71,11 @@ type Queue[Job any] struct {
 }
 
 // New returns an empty queue.
-func New[Job any](cfg Config[Job]) *Queue[Job] { return &Queue[Job]{cfg: cfg, epoch: time.Now()} }
+func New[Job any](cfg Config[Job]) *Queue[Job] {
+	q := &Queue[Job]{cfg: cfg, epoch: time.Now()}
+	q.wake.L = &q.mu
+	return q
+}
 
 func (q *Queue[Job]) now() time.Duration { return q.clock.read(time.Since(q.epoch)) }
 
@@ -126,39 +130,6 @@ func (q *Queue[Job]) costlyMayFly() bool {
 		!slices.ContainsFunc(q.flights, func(f *Flight[Job]) bool { return f.costly })
 }
 
-// dispatch starts a sender if a flight may leave.
-func (q *Queue[Job]) dispatch() {
-	if q.boarding || q.senders >= maxSenders || !q.cheapMayFly() && !q.costlyMayFly() {
-		return
-	}
-	q.boarding = true
-	q.senders++
-	crowded := q.crowd > MaxFlights && q.roundTrip < longTrip
-	q.cfg.Go(func() {
-		if crowded {
-			runtime.Gosched() // Let the callers that are ready to run join this batch.
-		}
-		q.send()
-	})
-}
-
-// send flies batches for as long as one may leave.
-func (q *Queue[Job]) send() {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.boarding = false
-	for q.cheapMayFly() || q.costlyMayFly() {
-		if f := q.board(q.costlyMayFly()); f != nil {
-			q.dispatch()
-			q.mu.Unlock()
-			q.cfg.Send(f)
-			f.cancel()
-			q.mu.Lock()
-		}
-	}
-	q.senders--
-}
-
 // board takes the next batch from a lane. It returns nil if nobody wanted one.
 func (q *Queue[Job]) board(costly bool) *Flight[Job] {
 	lane := q.lane(costly)
@@ -178,7 +149,6 @@ func (q *Queue[Job]) board(costly bool) *Flight[Job] {
 		return nil
 	}
 	f := &Flight[Job]{Calls: calls, queue: q, costly: costly, tookOff: q.now(), heard: q.heard}
-	f.ctx, f.cancel = context.WithCancel(context.Background())
 	q.flights, q.airborne, q.spare = append(q.flights, f), q.airborne+len(calls), false
 	return f
 }

@@ -22,12 +22,12 @@ var errTimeout = errors.New("timeout")
 // server stands in for Redis on synctest's clock. A job is its own name.
 type server struct {
 	*Queue[string]
-	mu            sync.Mutex
-	connect, trip time.Duration // of the flights that leave from now on
-	stall         time.Duration // how long the next goroutine waits for the scheduler
-	ran, late     []string
-	sizes         []int
-	running       int
+	mu               sync.Mutex
+	connect, trip    time.Duration // of the flights that leave from now on
+	stall            time.Duration // how long the next goroutine waits for the scheduler
+	ran, late        []string
+	sizes            []int
+	running, started int
 }
 
 func onServer(t *testing.T, test func(*testing.T, *server)) {
@@ -54,7 +54,7 @@ func (s *server) set(connect, trip time.Duration) {
 
 func (s *server) start(run func()) {
 	var stall time.Duration
-	s.locked(func() { stall, s.stall, s.running = s.stall, 0, s.running+1 })
+	s.locked(func() { stall, s.stall, s.running, s.started = s.stall, 0, s.running+1, s.started+1 })
 	go func() {
 		time.Sleep(stall)
 		run()
@@ -102,6 +102,25 @@ func outcome(c *Call[string]) string {
 	start := time.Now()
 	err := <-c.Done()
 	return fmt.Sprint(err, " ", time.Since(start))
+}
+
+func TestLoneCallsThatFollowEachOtherShareASender(t *testing.T) {
+	onServer(t, func(t *testing.T, s *server) {
+		s.set(0, 7*time.Microsecond)
+		for range 100 {
+			assert.Equal(t, "outcome", outcome(s.call("lone")), "<nil> 7µs")
+			synctest.Wait()
+		}
+		s.locked(func() { assert.Equal(t, "a watcher and a sender", s.started, 2) })
+	})
+}
+
+func TestASenderDoesNotPassOnACancelledContext(t *testing.T) {
+	var s sender
+	_, cancel := s.context()
+	cancel()
+	next, _ := s.context()
+	assert.OK(t, next.Err())
 }
 
 func TestAFrozenServerCostsEachCallTheTimeout(t *testing.T) {

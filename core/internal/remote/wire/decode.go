@@ -3,6 +3,8 @@ package wire
 import (
 	"errors"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/weir/weir/core/internal/counter"
 )
@@ -27,51 +29,76 @@ type answer struct {
 	used, reset, refill, wait, stamp int64
 }
 
-// reader takes values from a reply. After one of the wrong type, ok is false.
+// reader takes the parts of a reply, which have a space between them. After one that is malformed, ok is false.
 type reader struct {
-	rest []any
+	rest string
+	more bool // a part follows, be it an empty one
 	ok   bool
 }
 
-func next[T int64 | string](r *reader) (value T) {
-	if r.ok = r.ok && len(r.rest) > 0; r.ok {
-		value, r.ok = r.rest[0].(T)
-		r.rest = r.rest[1:]
+// take returns the next n bytes.
+func (r *reader) take(n int) (part string) {
+	if r.ok = r.ok && r.more && n >= 0 && n <= len(r.rest); !r.ok {
+		return ""
 	}
-	return value
+	part = r.rest[:n]
+	r.rest, r.more = strings.CutPrefix(r.rest[n:], " ")
+	return part
+}
+
+func (r *reader) number() int64 {
+	text, _, _ := strings.Cut(r.rest, " ")
+	number, err := strconv.ParseInt(r.take(len(text)), 10, 64)
+	r.ok = r.ok && err == nil
+	return number
+}
+
+// record takes a record, which may be empty. Only its first 12 bytes can hold a space.
+func (r *reader) record() counter.Record {
+	const fixed = 12
+	length := 0
+	if len(r.rest) >= fixed && r.rest[0] != ' ' {
+		digits, _, _ := strings.Cut(r.rest[fixed:], " ")
+		length = fixed + len(digits)
+	}
+	return counter.ParseRecord(r.take(length))
 }
 
 // call reads the answers to the rows of one call.
-func (r *reader) call(items []counter.Item, answers []answer) {
+func (r *reader) call(items []counter.Item, hits []byte, answers []answer) {
 	for i := range items {
 		a := &answers[i]
-		if a.count = next[int64](r); a.count == failed {
-			a.err = callError(next[string](r))
-			return
+		a.count = int64(hits[i])
+		// No record begins with a printable character.
+		if r.rest != "" && r.rest[0] > ' ' {
+			a.count = r.number()
 		}
-		if items[i].Storage == counter.InRecord {
-			a.record = counter.ParseRecord(next[string](r))
-			continue
-		}
-		for _, number := range [...]*int64{&a.used, &a.reset, &a.refill, &a.wait, &a.stamp} {
-			*number = next[int64](r)
+		switch {
+		case a.count == failed:
+			answers[0].err = callError(r.take(int(r.number())))
+		case items[i].Storage == counter.InRecord:
+			a.record = r.record()
+		default:
+			for _, number := range [...]*int64{&a.used, &a.reset, &a.refill, &a.wait, &a.stamp} {
+				*number = r.number()
+			}
 		}
 	}
 }
 
 // Decode sets the outcomes or the error of each of the run's calls, and returns Redis's time.
-func (c *Codec) Decode(r *Run, reply []any) (now int64, err error) {
-	c.answers = append(c.answers[:0], make([]answer, r.rows)...)
-	in, answers := reader{reply, true}, c.answers
-	now = next[int64](&in)
+func (c *Codec) Decode(r *Run, reply string) (now int64, err error) {
+	c.answers = append(c.answers[:0], make([]answer, len(r.hits))...)
+	in, answers := reader{rest: reply, more: true, ok: true}, c.answers
+	now = in.number()*counter.Second + in.number()
 	unread := 0 // the first row whose answer has not been read
 	for n, call := range r.Calls {
 		if r.first[n] == unread {
-			in.call(call.Items, answers[unread:])
+			in.call(call.Items, r.hits[unread:], answers[unread:])
 			unread += len(call.Items)
 		}
 	}
-	if !in.ok {
+	if !in.ok || in.more || in.rest != "" {
 		return 0, errBadReply
 	}
 	for n, call := range r.Calls {
@@ -119,8 +146,9 @@ func (a *answer) ofRepeat(op counter.Op, it *counter.Item, scratch *counter.Stat
 	a.count = it.Cost
 	o := a.ofCollection(op, it, now)
 	if it.Storage == counter.InRecord {
-		scratch.Record = a.record
-		o.Standing = counter.Look(it, scratch, 0, now).Standing
+		free := *it
+		free.Cost, scratch.Record = 0, a.record
+		o.Standing = counter.Apply(counter.OpPeek, &free, scratch, false, now).Standing
 		o.Stamp = counter.Apply(op, it, scratch, true, now).Stamp
 	}
 	return o

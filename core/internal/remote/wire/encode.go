@@ -2,10 +2,10 @@ package wire
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 
 	"github.com/weir/weir/core/internal/counter"
+	"github.com/weir/weir/lua"
 )
 
 // Run is one run of the script, for calls that share an op and, where it matters, a
@@ -14,8 +14,8 @@ type Run struct {
 	Calls []*Call
 
 	// What was planned for it, which its reply is read by.
-	rows  int
-	first []int // each call's first row
+	hits  []byte // each row's
+	first []int  // each call's first row
 }
 
 // Reset empties the run, and keeps its memory.
@@ -27,90 +27,90 @@ func (r *Run) Reset() {
 // Codec writes the arguments of runs and reads their replies. It keeps its scratch
 // memory from one run to the next. The zero value is ready to use.
 type Codec struct {
-	rows []row
-	keys []*counter.Item
-	// once has the items that come with an id.
-	once     []*counter.Item
+	rows     []row
+	keys     []string
 	terms    []terms
+	encoded  [][4]byte          // how a row names each of the terms
+	numbers  []int64            // what the terms come to
 	lastRows map[counter.ID]int // for each key, the last row that uses it
-	// encoded has the JSON of recent terms. A Cluster's many small runs mostly share one.
-	encoded map[terms]any
-	answers []answer
-	state   counter.State
+	text     []byte
+	answers  []answer
+	state    counter.State
 }
 
-// terms is all that the script needs to know of a check, apart from its key.
+// terms is all that the script needs to know of a check, apart from its key and a small cost.
 type terms struct {
-	Type   string `json:"type"`
-	Cost   int64  `json:"cost"`
-	Stamp  int64  `json:"stamp,omitempty"`
-	Shadow bool   `json:"shadow,omitempty"`
-	Once   int64  `json:"once,omitempty"`
-	limit  counter.Limit
-	at     int64 // the time whose period a calendar is sent with, or zero for the estimate
+	kind                     *counter.Kind
+	largeCost, stamp, idLife int64
+	at                       int64 // the time whose period a Quota is sent with, or zero for the estimate
+	limit                    counter.Limit
 }
+
+// largeCost is the first that does not fit in a row.
+const largeCost = 255
 
 // row is one check of the plan. Its indexes count from 1, as Lua does.
 type row struct {
-	terms, key byte
-	hits       byte // how many equal calls it stands for
-	more       byte // how many more rows its call has
-	shareable  bool
+	terms     [4]byte
+	cost      byte
+	key, id   byte
+	hits      byte // how many equal calls it stands for
+	more      byte // how many more rows its call has
+	usedAgain byte // 1 if a later row has the same key
+	shadow    byte
+	shareable bool
 }
 
 // AppendArgs appends what follows the script in an EVAL. now is an estimate of Redis's clock.
 func (c *Codec) AppendArgs(args []any, r *Run, prefix string, now int64) []any {
 	if c.lastRows == nil {
-		c.lastRows, c.encoded = make(map[counter.ID]int), make(map[terms]any)
+		c.lastRows = make(map[counter.ID]int)
 	}
 	clear(c.lastRows)
-	c.rows, c.keys, c.once, c.terms, r.first = c.rows[:0], c.keys[:0], c.once[:0], c.terms[:0], r.first[:0]
+	c.rows, c.keys, r.first = c.rows[:0], c.keys[:0], r.first[:0]
+	c.terms, c.encoded, c.numbers = c.terms[:0], c.encoded[:0], c.numbers[:0]
 	for _, call := range r.Calls {
-		r.first = append(r.first, c.plan(call))
+		r.first = append(r.first, c.plan(call, prefix, now))
 	}
-	r.rows = len(c.rows)
-
-	args = append(slices.Grow(args, len(c.keys)+len(c.terms)+4), len(c.keys)+len(c.once))
-	for _, it := range c.keys {
-		args = append(args, Key(prefix, it))
-	}
-	for _, it := range slices.Backward(c.once) {
-		args = append(args, idKey(prefix, it))
-	}
-	plan := make([]byte, 0, 1024)
+	c.text, r.hits = append(append(c.text[:0], r.Calls[0].Op...), ' '), r.hits[:0]
 	for _, each := range c.rows {
-		plan = append(plan, each.terms, each.key, each.hits, each.more)
+		c.text = append(append(c.text, each.terms[:]...), each.cost, each.key, each.hits, each.more, each.id, each.usedAgain, each.shadow)
+		r.hits = append(r.hits, each.hits)
 	}
-	const redisOwnTime = ""
-	args = append(args, redisOwnTime, string(r.Calls[0].Op), string(plan))
-	for _, t := range c.terms {
-		args = append(args, c.encode(t, now))
+
+	args = append(slices.Grow(args, len(c.keys)+len(c.numbers)+2), len(c.keys))
+	for _, key := range c.keys {
+		args = append(args, key)
+	}
+	args = append(args, string(c.text))
+	for _, number := range c.numbers {
+		args = append(args, number)
 	}
 	return args
 }
 
 // plan adds a call's rows, and returns the index of the first.
-func (c *Codec) plan(call *Call) (first int) {
+func (c *Codec) plan(call *Call, prefix string, now int64) (first int) {
 	first = len(c.rows)
 	for i := range call.Items {
 		it := &call.Items[i]
 		next := row{
-			terms: c.termsIndex(it, call.At), hits: 1, more: byte(len(call.Items) - 1 - i),
+			terms: c.termsOf(it, call.At, now), cost: byte(min(it.Cost, largeCost)), hits: 1,
+			more: byte(len(call.Items) - 1 - i), shadow: byte(counter.Flag(it.Shadow)),
 			shareable: call.Op == counter.OpAllow && len(call.Items) == 1 && it.Storage == counter.InRecord,
-		}
-		if it.Once != nil {
-			c.once = append(c.once, it)
 		}
 		switch last, known := c.lastRows[it.ID]; {
 		case !known:
-			c.keys = append(c.keys, it)
-			next.key = byte(len(c.keys))
-		case next.shareable && c.rows[last].shareable && c.rows[last].terms == next.terms:
+			next.key = c.addKey(Key(prefix, it))
+		case next.shareable && c.rows[last].shareable && c.rows[last].terms == next.terms && c.rows[last].cost == next.cost:
 			// Equal hits on one record share a row, so a hot key costs Redis one write.
 			c.rows[last].hits++
 			return last
 		default:
-			next.key = c.rows[last].key
+			next.key, c.rows[last].usedAgain = c.rows[last].key, 1
+		}
+		if it.Once != nil {
+			next.id = c.addKey(idKey(prefix, it))
 		}
 		c.lastRows[it.ID] = len(c.rows)
 		c.rows = append(c.rows, next)
@@ -118,36 +118,34 @@ func (c *Codec) plan(call *Call) (first int) {
 	return first
 }
 
-func (c *Codec) termsIndex(it *counter.Item, at int64) byte {
-	t := terms{Type: it.Type, Cost: it.Cost, Stamp: it.Stamp, Shadow: it.Shadow, limit: it.Limit, at: at}
-	if it.Once != nil {
-		t.Once = int64(it.Once.Life.Seconds())
-	}
-	index := slices.Index(c.terms, t)
-	if index < 0 {
-		index, c.terms = len(c.terms), append(c.terms, t)
-	}
-	return byte(index + 1)
+func (c *Codec) addKey(key string) (index byte) {
+	c.keys = append(c.keys, key)
+	return byte(len(c.keys))
 }
 
-// encode returns one JSON object with the terms' own fields and their limit's. It is a
-// string, boxed as go-redis wants its arguments.
-func (c *Codec) encode(t terms, now int64) any {
-	const mostEncoded = 256
-	if calendar, ok := t.limit.(counter.Calendar); ok {
-		t.limit = calendar.At(cmp.Or(t.at, now))
+// termsOf adds an item's terms, unless an earlier item had the same, and returns how a row names them.
+func (c *Codec) termsOf(it *counter.Item, at, now int64) [4]byte {
+	t := terms{kind: it.Kind, stamp: it.Stamp, at: at, limit: it.Limit}
+	if it.Cost >= largeCost {
+		t.largeCost = it.Cost
 	}
-	if text, found := c.encoded[t]; found {
-		return text
+	if it.Once != nil {
+		t.idLife = int64(it.Once.Life.Seconds())
 	}
-	// Numbers, booleans and names cannot fail to marshal.
-	object, _ := json.Marshal(t)
-	if limit, _ := json.Marshal(t.limit); len(limit) > len("{}") {
-		object = append(append(object[:len(object)-1], ','), limit[1:]...)
+	if index := slices.Index(c.terms, t); index >= 0 {
+		return c.encoded[index]
 	}
-	if len(c.encoded) >= mostEncoded {
-		clear(c.encoded)
+	limit := it.Limit.Terms(cmp.Or(at, now))
+	numbers := []int64{limit[0], limit[1], limit[2], limit[3], t.stamp, t.idLife}
+	last := len(numbers) - 1
+	for last > 0 && numbers[last] == 0 {
+		last--
 	}
-	c.encoded[t] = string(object)
-	return c.encoded[t]
+	if t.largeCost > 0 {
+		c.numbers = append(c.numbers, t.largeCost)
+	}
+	begin := len(c.numbers) + 2 // The plan comes before them.
+	encoded := [4]byte{byte(lua.TypeNumber(it.Type)), byte(begin >> 8), byte(begin), byte(last)}
+	c.terms, c.encoded, c.numbers = append(c.terms, t), append(c.encoded, encoded), append(c.numbers, numbers[:last+1]...)
+	return encoded
 }

@@ -11,15 +11,15 @@ import (
 )
 
 const (
-	now    int64 = 1_930_000_000_000_000
-	failed int64 = -1
+	now int64 = 1_930_000_000_000_007
+	// clock is that time in a reply.
+	clock = "1930000000 7"
 )
 
 // tally is a limit that counts in a record's A, and never forgets.
-type tally struct {
-	counter.Limit `json:"-"`
-}
+type tally struct{ counter.Limit }
 
+func (tally) Terms(int64) counter.Terms                      { return counter.Terms{2} }
 func (tally) Read(s *counter.State, _ int64) counter.Reading { return counter.Reading{Used: s.A} }
 func (tally) Wait(*counter.State, int64, int64) int64        { return counter.Second }
 func (tally) Charge(s *counter.State, it *counter.Item, now int64) int64 {
@@ -46,23 +46,26 @@ func allow(items ...counter.Item) *wire.Call { return &wire.Call{Op: counter.OpA
 func encode(calls ...*wire.Call) (run *wire.Run, plan string) {
 	run = &wire.Run{Calls: calls}
 	args := new(wire.Codec).AppendArgs(nil, run, "weir", now)
-	rows := args[1+args[0].(int)+2].(string) // It follows the keys, the time and the op.
-	return run, fmt.Sprint(slices.Collect(slices.Chunk([]byte(rows), 4)))
+	var rows [][]byte
+	for row := range slices.Chunk([]byte(args[1+args[0].(int)].(string))[len("allow "):], 11) {
+		rows = append(rows, []byte{row[2], row[5], row[6], row[7]})
+	}
+	return run, fmt.Sprint(rows)
 }
 
 func TestThePlan(t *testing.T) {
 	a, b, costlyA, logged := item(record, "a", 1), item(record, "b", 1), item(record, "a", 2), item(log, "a", 1)
-	// A row is its terms, its key, its hits, and how many more rows its call has.
+	// Each row shows where its terms begin, its key, its hits, and how many more rows its call has.
 	for name, c := range map[string]struct {
 		calls []*wire.Call
 		plan  string
 	}{
-		"checks that are alike share their terms":    {[]*wire.Call{allow(a), allow(b)}, "[[1 1 1 0] [1 2 1 0]]"},
-		"a call has a row for each check":            {[]*wire.Call{allow(a, logged, b)}, "[[1 1 1 2] [2 2 1 1] [1 3 1 0]]"},
-		"equal hits on a record share a row":         {[]*wire.Call{allow(a), allow(b), allow(a)}, "[[1 1 2 0] [1 2 1 0]]"},
-		"no hit overtakes another on its key":        {[]*wire.Call{allow(a), allow(costlyA), allow(a)}, "[[1 1 1 0] [2 1 1 0] [1 1 1 0]]"},
-		"no hit joins a call that has other checks":  {[]*wire.Call{allow(b, a), allow(a)}, "[[1 1 1 1] [1 2 1 0] [1 2 1 0]]"},
-		"each hit on a log needs a stamp of its own": {[]*wire.Call{allow(logged), allow(logged)}, "[[1 1 1 0] [1 1 1 0]]"},
+		"checks that are alike share their terms":    {[]*wire.Call{allow(a), allow(b)}, "[[2 1 1 0] [2 2 1 0]]"},
+		"a call has a row for each check":            {[]*wire.Call{allow(a, logged, b)}, "[[2 1 1 2] [3 2 1 1] [2 3 1 0]]"},
+		"equal hits on a record share a row":         {[]*wire.Call{allow(a), allow(b), allow(a)}, "[[2 1 2 0] [2 2 1 0]]"},
+		"no hit overtakes another on its key":        {[]*wire.Call{allow(a), allow(costlyA), allow(a)}, "[[2 1 1 0] [2 1 1 0] [2 1 1 0]]"},
+		"no hit joins a call that has other checks":  {[]*wire.Call{allow(b, a), allow(a)}, "[[2 1 1 1] [2 2 1 0] [2 2 1 0]]"},
+		"each hit on a log needs a stamp of its own": {[]*wire.Call{allow(logged), allow(logged)}, "[[2 1 1 0] [2 1 1 0]]"},
 	} {
 		_, plan := encode(c.calls...)
 		assert.Equal(t, name, plan, c.plan)
@@ -72,7 +75,7 @@ func TestThePlan(t *testing.T) {
 func TestTheCallsOfASharedRowAreAnsweredInTurn(t *testing.T) {
 	a := item(record, "a", 1)
 	run, _ := encode(allow(a), allow(a), allow(a))
-	at, err := new(wire.Codec).Decode(run, []any{now, int64(2), ""})
+	at, err := new(wire.Codec).Decode(run, clock+" 2 ")
 	assert.OK(t, err)
 	assert.Equal(t, "Redis's time", at, now)
 	for i, wanted := range []string{"denied false, charged 1, used 1", "denied false, charged 1, used 2", "denied true, charged 0, used 2"} {
@@ -82,12 +85,15 @@ func TestTheCallsOfASharedRowAreAnsweredInTurn(t *testing.T) {
 }
 
 func TestAMalformedReplyAnswersNoCall(t *testing.T) {
-	for name, reply := range map[string][]any{
-		"empty":                 nil,
-		"cut short":             {now, int64(1), "", int64(1)},
-		"text for the time":     {"now", int64(1), "", int64(1), ""},
-		"a number for a record": {now, int64(1), "", int64(1), int64(0)},
-		"a failure and no text": {now, int64(1), "", failed},
+	for name, reply := range map[string]string{
+		"empty":                   "",
+		"cut short":               clock + " ",
+		"too long":                clock + "   ",
+		"text for the time":       "now 7  ",
+		"a count and no record":   clock + "  0",
+		"half a record":           clock + "  \x06abc",
+		"a failure and no text":   clock + "  -1",
+		"a text that is too long": clock + "  -1 9 OOM",
 	} {
 		run, _ := encode(allow(item(record, "a", 1)), allow(item(record, "b", 1)))
 		_, err := new(wire.Codec).Decode(run, reply)
@@ -104,7 +110,7 @@ func TestAnErrorBelongsToItsCallAlone(t *testing.T) {
 	} {
 		before, failing, after := allow(item(record, "a", 1)), allow(item(record, "b", 1), item(slots, "b", 1)), allow(item(record, "c", 2))
 		run, _ := encode(before, failing, after)
-		_, err := new(wire.Codec).Decode(run, []any{now, int64(1), "", failed, text, int64(1), ""})
+		_, err := new(wire.Codec).Decode(run, fmt.Sprintf("%s   -1 %d %s ", clock, len(text), text))
 		assert.OK(t, err)
 		assert.Error(t, failing.Err, wanted)
 		assert.OK(t, before.Err)
