@@ -23,6 +23,7 @@ type policy struct {
 	per       time.Duration
 	limits    int
 	denyCache time.Duration
+	timeout   time.Duration
 	observe   func(context.Context, core.Event)
 }
 
@@ -59,12 +60,12 @@ var (
 	others    = []contender{
 		peer("throttled", shown, newThrottled),
 		peer("ulule/limiter on AutoPipeline", shown, autoPipelined(newUlule)),
-		peer("pipelined INCR (ceiling)", shown, autoPipelined(newIncr)),
 	}
 	mainTypes  = []contender{weir("FixedWindow", targeted), weir("SlidingWindow", targeted), weir("TokenBucket", targeted)}
 	slidingLog = weir("SlidingLog", reported)
 	lockout    = weir("Lockout", reported)
-	otherTypes = []contender{weir("Quota", reported), slidingLog, lockout}
+	quota      = weir("Quota", reported)
+	otherTypes = []contender{quota, slidingLog, lockout}
 	inFlight   = weir("InFlight", reported).noting("with Release")
 )
 
@@ -75,22 +76,34 @@ func peer(name string, role role, setUp setUp) contender {
 func weir(limitType string, role role) contender {
 	c := contender{name: "weir " + limitType, role: role, limitType: limitType}
 	c.setUp = func(b *bench, rdb redis.UniversalClient, p policy) (workload.Decide, func()) {
-		limiter, err := core.New(rdb, core.Options{DenyCache: p.denyCache, Observe: p.observe})
+		limiter, err := core.New(rdb, core.Options{Timeout: p.timeout, DenyCache: p.denyCache, Observe: p.observe})
 		b.must(err)
-		return workload.Weir(limiter, c.limit(p), p.limits), func() { b.must(limiter.Close()) }
+		var limits []core.Limit
+		for range p.limits {
+			limits = append(limits, c.limit(p))
+			p.max++ // Equal limits would share their arguments, which real ones seldom do.
+		}
+		return workload.Weir(limiter, limits...), func() { b.must(limiter.Close()) }
 	}
 	return c
 }
 
 // largeBucket has numbers that do not fit the record's 12 bytes.
 func largeBucket() contender {
+	return bucketOf(10_000_000, 10*24*time.Hour).noting("10 million in 10 days")
+}
+
+// slowBucket takes so long to fill again that its key needs a new TTL with each call.
+func slowBucket() contender { return bucketOf(1000, 24*time.Hour).noting("1,000 a day") }
+
+func bucketOf(rate int64, per time.Duration) contender {
 	c := weir("TokenBucket", targeted)
 	plain := c.setUp
 	c.setUp = func(b *bench, rdb redis.UniversalClient, p policy) (workload.Decide, func()) {
-		p.max, p.per = 10_000_000, 10*24*time.Hour
+		p.max, p.per = rate, per
 		return plain(b, rdb, p)
 	}
-	return c.noting("10 million in 10 days")
+	return c
 }
 
 // noting adds a remark to the contender's name.
@@ -154,6 +167,24 @@ func newIncr(_ *bench, rdb redis.UniversalClient, p policy) (workload.Decide, fu
 		count, err := rdb.Incr(ctx, key).Result()
 		return count <= p.max, err
 	})
+}
+
+// newIncrex is a fixed window in one native command, which Redis has since 8.8.
+func newIncrex(_ *bench, rdb redis.UniversalClient, p policy) (workload.Decide, func()) {
+	return eachLimit(p, func(ctx context.Context, key string) (bool, error) {
+		count := redis.NewIntSliceCmd(ctx, "increx", key, "byint", 1, "ubound", p.max, "px", p.per.Milliseconds(), "enx")
+		err := rdb.Process(ctx, count)
+		return err == nil && count.Val()[1] > 0, err
+	})
+}
+
+// ceilings are native commands, pipelined: the most that any limiter could make of the server.
+func (b *bench) ceilings() []contender {
+	all := []contender{peer("pipelined INCR (ceiling)", shown, autoPipelined(newIncr))}
+	if b.server.Admin.Do(context.Background(), "increx", "probe").Err() == nil {
+		all = append(all, peer("pipelined INCREX (ceiling)", shown, autoPipelined(newIncrex)))
+	}
+	return all
 }
 
 func autoPipelined(plain setUp) setUp {

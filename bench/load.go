@@ -21,6 +21,8 @@ import (
 type load struct {
 	callers, keys int
 	policy        policy
+	// apart gives each caller a limiter and a client of its own, as the processes of a fleet have.
+	apart bool
 	// spend is what every key has used when a turn starts.
 	spend int64
 	// filled is the same for weir's SlidingLog, spent in one call for speed.
@@ -94,26 +96,33 @@ func (b *bench) turn(e entry) (workload.Figures, error) {
 	for _, server := range l.servers {
 		server.Do("flushall")
 	}
-	rdb := l.connect()
-	defer func() { _ = rdb.Close() }()
-	d, done := e.setUp(b, rdb, l.policy)
-	defer done()
+	var limiters []workload.Decide
+	for len(limiters) == 0 || l.apart && len(limiters) < l.callers {
+		rdb := l.connect()
+		defer func() { _ = rdb.Close() }()
+		d, done := e.setUp(b, rdb, l.policy)
+		defer done()
+		limiters = append(limiters, d)
+	}
 	keys := workload.ClientKeys(l.keys)
-	if err := cmp.Or(spend(d, keys, l.spend), l.fill(rdb, keys)); err != nil {
+	if err := cmp.Or(spend(limiters[0], preparers, keys, l.spend), l.fill(keys)); err != nil {
 		return workload.Figures{}, err
 	}
 	var admins []*redis.Client
 	for _, server := range l.servers {
 		admins = append(admins, server.Admin)
 	}
-	return workload.Load{Callers: l.callers, Keys: keys, Denied: l.denied, Yields: l.yields}.Measure(d, *span, admins...)
+	return workload.Load{Callers: l.callers, Keys: keys, Denied: l.denied, Yields: l.yields}.Measure(limiters, *span, admins...)
 }
 
+// preparers are enough callers to prepare keys quickly.
+const preparers = 128
+
 // spend makes a number of decisions for each key.
-func spend(d workload.Decide, keys []string, each int64) error {
+func spend(d workload.Decide, callers int, keys []string, each int64) error {
 	var next atomic.Int64
 	var wg sync.WaitGroup
-	errs := make([]error, 128)
+	errs := make([]error, callers)
 	for i := range errs {
 		wg.Go(func() {
 			for n := next.Add(1); n <= each*int64(len(keys)) && errs[i] == nil; n = next.Add(1) {
@@ -125,10 +134,12 @@ func spend(d workload.Decide, keys []string, each int64) error {
 	return errors.Join(errs...)
 }
 
-func (l load) fill(rdb redis.UniversalClient, keys []string) error {
+func (l load) fill(keys []string) error {
 	if l.filled == 0 {
 		return nil
 	}
+	rdb := l.connect()
+	defer func() { _ = rdb.Close() }()
 	limiter, err := core.New(rdb, core.Options{Timeout: time.Minute})
 	if err != nil {
 		return err
@@ -136,7 +147,7 @@ func (l load) fill(rdb redis.UniversalClient, keys []string) error {
 	return cmp.Or(spend(func(ctx context.Context, key string) (bool, error) {
 		d, err := limiter.Allow(ctx, core.Check{Name: workload.LimitNames[0], Key: key, Limit: slidingLog.limit(l.policy), Cost: l.filled})
 		return d.Allowed, err
-	}, keys, 1), limiter.Close())
+	}, preparers, keys, 1), limiter.Close())
 }
 
 func info(server *redistest.Server, field string) float64 {

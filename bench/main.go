@@ -1,5 +1,5 @@
 // Command bench measures weir beside its peers, on Redis servers that it starts on
-// loopback, and prints Markdown tables. It needs redis-server, wrk, git and tar on
+// loopback, and prints Markdown tables. It needs redis-server, wrk, valgrind, git and tar on
 // PATH, and is run from its own folder.
 package main
 
@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"runtime/pprof"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/testkit/redistest"
@@ -23,7 +24,7 @@ var (
 	only    = flag.String("only", "", "run only the tables whose title matches this regular expression")
 	types   = flag.String("types", "", "measure only those of weir's limit types that match this regular expression")
 	against = flag.String("against", "1953f56", "the earlier `commit` that the working tree is set against")
-	chart   = flag.String("chart", "", "draw the figures for 10,000 keys in this SVG `file`")
+	chart   = flag.String("chart", "", "draw the figures for the fleet and for 256 callers in this SVG `file`")
 	profile = flag.String("cpuprofile", "", "leave out the peers, and write a CPU profile to this `file`")
 )
 
@@ -33,6 +34,13 @@ func main() {
 	wantedTypes, typesErr := regexp.Compile("(?i)" + *types)
 	if onlyErr != nil || typesErr != nil || *rounds < 1 || *span <= 0 {
 		log.Fatal("-only and -types take regular expressions, and -rounds and -time must be positive")
+	}
+	var titles []string
+	for _, table := range tables {
+		titles = append(titles, table.title)
+	}
+	if !slices.ContainsFunc(titles, wanted.MatchString) {
+		log.Fatalf("-only %q matches none of these titles:\n%s", *only, strings.Join(titles, "\n"))
 	}
 	b := &bench{types: wantedTypes}
 	if len(b.chosen(mainTypes, otherTypes, []contender{inFlight})) == 0 {
@@ -54,6 +62,9 @@ func main() {
 			table.run(b)
 		}
 	}
+	if *chart != "" {
+		b.must(drawChart(*chart, b.panels))
+	}
 	fmt.Printf("\nTargets missed: %d. Turns of weir's repeated after an error or a degraded decision: %d.\n", b.missed, b.discarded)
 }
 
@@ -61,6 +72,7 @@ func main() {
 type bench struct {
 	server            *redistest.Server
 	types             *regexp.Regexp
+	panels            []panel
 	cleanups          []func()
 	missed, discarded int
 }

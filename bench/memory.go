@@ -31,7 +31,7 @@ func (b *bench) bytesPerKey(c contender, p policy, keys int, hits int64) float64
 	b.server.Do("flushall")
 	rdb := b.direct(load{}).connect()
 	d, done := c.setUp(b, rdb, p)
-	b.must(spend(d, workload.ClientKeys(keys), hits))
+	b.must(spend(d, preparers, workload.ClientKeys(keys), hits))
 	done()
 	b.must(rdb.Close())
 	redistest.Eventually(b, "the client's buffers are freed", func() bool { return b.server.Info("connected_clients") == "1" })

@@ -52,7 +52,7 @@ func manyOverrides(b *bench) {
 
 	load, limit := workload.Load{Callers: 256, Keys: workload.ClientKeys(10_000)}, core.FixedWindow{Max: 1_000_000, Per: time.Minute}
 	rate := func(limiter *core.Limiter) float64 {
-		figures, err := load.Measure(workload.Weir(limiter, limit, 1), *span, server.Admin)
+		figures, err := load.Measure([]workload.Decide{workload.Weir(limiter, limit)}, *span, server.Admin)
 		b.must(err)
 		return figures.PerSecond
 	}

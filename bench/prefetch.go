@@ -34,7 +34,7 @@ func (c contender) prefetching(units int64) contender {
 }
 
 func withPrefetch() (contenders []contender) {
-	for _, c := range append(mainTypes[:len(mainTypes):len(mainTypes)], otherTypes[0]) {
+	for _, c := range append(mainTypes[:len(mainTypes):len(mainTypes)], quota) {
 		contenders = append(contenders, c.prefetching(ample))
 	}
 	return contenders

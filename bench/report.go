@@ -8,15 +8,18 @@ import (
 )
 
 // peers are the figures that weir is held against.
-type peers struct{ fastest, redisRate workload.Figures }
+type peers struct{ fastest, ulule, redisRate workload.Figures }
+
+// criterion reports whether a target is met.
+type criterion func(workload.Figures, peers) bool
 
 // goal is a table's target for FixedWindow, SlidingWindow and TokenBucket.
 type goal struct {
 	text  string
 	ratio func(workload.Figures, peers) float64
-	met   func(workload.Figures, peers) bool
-	// metByLogs, if set, is the target for SlidingLog and Lockout.
-	metByLogs func(workload.Figures, peers) bool
+	met   criterion
+	// metBy has the targets of the limit types whose own differ.
+	metBy map[string]criterion
 }
 
 func faster(times float64) goal {
@@ -34,8 +37,11 @@ var asQuick = goal{
 	met:   func(f workload.Figures, p peers) bool { return f.P50 <= 1.2*p.redisRate.P50 },
 }
 
-// loneCaller has no target, because weir pays for a hand-off that lets it stop waiting on time.
-var loneCaller = goal{text: "none; the ratio is p50 against redis_rate's", ratio: asQuick.ratio}
+var loneCaller = goal{
+	text:  "p50 within 1.5x of redis_rate's",
+	ratio: asQuick.ratio,
+	met:   func(f workload.Figures, p peers) bool { return f.P50 <= 1.5*p.redisRate.P50 },
+}
 
 // compare measures groups of contenders under one load, and prints their table.
 func (b *bench) compare(l load, g goal, groups ...[]contender) ([]entry, []workload.Figures) {
@@ -56,7 +62,10 @@ func (b *bench) print(g goal, entries []entry, results []workload.Figures) {
 		if e.role == baseline && results[i].PerSecond > p.fastest.PerSecond {
 			p.fastest = results[i]
 		}
-		if e.name == "redis_rate" {
+		switch e.name {
+		case "ulule/limiter":
+			p.ulule = results[i]
+		case "redis_rate":
 			p.redisRate = results[i]
 		}
 	}
@@ -64,10 +73,10 @@ func (b *bench) print(g goal, entries []entry, results []workload.Figures) {
 	fmt.Println("| | a second | p50 µs | p99 µs | Redis CPU µs | ratio | target |\n|---|--:|--:|--:|--:|--:|---|")
 	for i, e := range entries {
 		f, verdict := results[i], ""
-		if e.role == targeted && g.met != nil {
+		if met := g.metBy[e.limitType]; met != nil {
+			verdict = b.verdict(met(f, p))
+		} else if e.role == targeted && g.met != nil {
 			verdict = b.verdict(g.met(f, p))
-		} else if g.metByLogs != nil && (e.name == slidingLog.name || e.name == lockout.name) {
-			verdict = b.verdict(g.metByLogs(f, p))
 		}
 		fmt.Printf("| %s | %s | %s | %s | %.1f | %.2fx | %s |\n",
 			e.name, short(f.PerSecond), short(f.P50), short(f.P99), f.RedisCPU, g.ratio(f, p), verdict)

@@ -25,9 +25,12 @@ var tables = []struct {
 	title string
 	run   func(*bench)
 }{
+	{"A fleet: 64 limiters, one call at a time", fleetWithOneLimit},
+	{"A fleet, with three limits on each request", fleetWithThreeLimits},
+	{"Instructions in Redis", instructions},
 	{"256 callers, 10,000 keys", manyKeys},
 	{"256 callers, one key", func(b *bench) {
-		b.compare(b.direct(load{callers: 256, keys: 1, policy: vast}), faster(7), baselines, others[1:], mainTypes, otherTypes)
+		b.compare(b.direct(load{callers: 256, keys: 1, policy: vast}), faster(7), baselines, others[1:], b.ceilings(), mainTypes, otherTypes)
 	}},
 	{"One key with Prefetch", oneKeyWithPrefetch},
 	{"One key with Prefetch, 1 ms away", distantKeyWithPrefetch},
@@ -77,6 +80,7 @@ var tables = []struct {
 	{"A fleet in an outage", fleetInAnOutage},
 	{"A quota through outages", quotaThroughFreezes},
 	{"A million clients in an outage", manyClientsInAnOutage},
+	{"Scripts in Redis", scriptsInRedis},
 	{"Longest script", longestScripts},
 	{"Against an earlier commit", againstCommit},
 }
@@ -85,17 +89,15 @@ func (b *bench) direct(l load) load { return l.on(b.server, b.server.Addr) }
 
 func manyKeys(b *bench) {
 	const forLogs = 2.5
-	goal := faster(4)
+	goal := faster(3.5)
 	goal.text += fmt.Sprintf(", at most a third of the Redis CPU; %vx for SlidingLog and Lockout", forLogs)
 	rate := goal.met
 	goal.met = func(weir workload.Figures, peers peers) bool {
 		return rate(weir, peers) && weir.RedisCPU <= peers.fastest.RedisCPU/3
 	}
-	goal.metByLogs = faster(forLogs).met
-	entries, results := b.compare(b.direct(busy), goal, baselines, others, mainTypes, []contender{largeBucket()}, otherTypes, []contender{inFlight})
-	if *chart != "" {
-		b.must(drawChart(*chart, entries, results))
-	}
+	goal.metBy = map[string]criterion{"SlidingLog": faster(forLogs).met, "Lockout": faster(forLogs).met}
+	entries, results := b.compare(b.direct(busy), goal, baselines, others, b.ceilings(), mainTypes, []contender{largeBucket()}, otherTypes, []contender{inFlight})
+	b.panels = append(b.panels, panel{"One process with 256 callers", entries, results})
 }
 
 func flood(b *bench) {

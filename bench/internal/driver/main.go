@@ -43,8 +43,8 @@ func run() error {
 	}
 	defer func() { _ = limiter.Close() }()
 
-	decide := workload.Weir(limiter, workload.Limit(*limitType, *units, *per), 1)
-	figures, err := workload.Load{Callers: *callers, Keys: workload.ClientKeys(*keys)}.Measure(decide, *length, rdb)
+	decide := workload.Weir(limiter, workload.Limit(*limitType, *units, *per))
+	figures, err := workload.Load{Callers: *callers, Keys: workload.ClientKeys(*keys)}.Measure([]workload.Decide{decide}, *length, rdb)
 	if err != nil {
 		return err
 	}

@@ -34,9 +34,10 @@ type Figures struct {
 	PerSecond, P50, P99, RedisCPU float64
 }
 
-// Measure warms up and then runs the load for length, on the given Redis servers.
-func (l Load) Measure(d Decide, length time.Duration, servers ...*redis.Client) (Figures, error) {
-	if _, _, err := l.drive(d, length/5); err != nil {
+// Measure warms up and then runs the load for length, on the given Redis servers. The
+// callers are shared out among the limiters.
+func (l Load) Measure(limiters []Decide, length time.Duration, servers ...*redis.Client) (Figures, error) {
+	if _, _, err := l.drive(limiters, length/5); err != nil {
 		return Figures{}, err
 	}
 	runtime.GC()
@@ -46,7 +47,7 @@ func (l Load) Measure(d Decide, length time.Duration, servers ...*redis.Client) 
 		return Figures{}, err
 	}
 	start := time.Now()
-	count, latencies, err := l.drive(d, length)
+	count, latencies, err := l.drive(limiters, length)
 	if err != nil {
 		return Figures{}, err
 	}
@@ -63,12 +64,13 @@ func (l Load) Measure(d Decide, length time.Duration, servers ...*redis.Client) 
 
 // drive runs the callers for a while, and returns their count of decisions and a
 // sample of their latencies.
-func (l Load) drive(d Decide, length time.Duration) (count int, latencies []time.Duration, err error) {
+func (l Load) drive(limiters []Decide, length time.Duration) (count int, latencies []time.Duration, err error) {
 	var stop atomic.Bool
 	var mu sync.Mutex
 	var wg sync.WaitGroup
 	time.AfterFunc(length, func() { stop.Store(true) })
-	for range l.Callers {
+	for caller := range l.Callers {
+		d := limiters[caller%len(limiters)]
 		wg.Go(func() {
 			ctx, cancel := context.WithCancel(context.Background()) // as a request has
 			defer cancel()

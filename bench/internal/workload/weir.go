@@ -38,15 +38,15 @@ func Limit(limitType string, units int64, per time.Duration) core.Limit {
 	return nil
 }
 
-// Weir decides a number of copies of a limit in one call, and releases any slots that it took.
-func Weir(limiter *core.Limiter, limit core.Limit, copies int) Decide {
-	_, holdsSlots := limit.(core.InFlight)
+// Weir decides some limits of one type in one call, and releases any slots that it took.
+func Weir(limiter *core.Limiter, limits ...core.Limit) Decide {
+	_, holdsSlots := limits[0].(core.InFlight)
 	return func(ctx context.Context, key string) (bool, error) {
 		var checks [len(LimitNames)]core.Check
-		for i := range copies {
+		for i, limit := range limits {
 			checks[i] = core.Check{Name: LimitNames[i], Key: key, Limit: limit}
 		}
-		d, err := limiter.Allow(ctx, checks[:copies]...)
+		d, err := limiter.Allow(ctx, checks[:len(limits)]...)
 		if d.Degraded {
 			err = ErrDegraded
 		} else if holdsSlots && err == nil {
