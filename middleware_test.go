@@ -19,7 +19,6 @@ import (
 	"github.com/weir/weir/internal/testkit/assert"
 	"github.com/weir/weir/internal/testkit/redistest"
 	"github.com/weir/weir/keyfunc"
-	"github.com/weir/weir/nethttp"
 )
 
 const (
@@ -100,8 +99,8 @@ var scenarios = map[string]func(*testing.T, *apptest.App){
 		a.Gets(200, "GET /u/b", "User", "ann")
 		a.Gets(200, "GET /u/a", "User", "bo")
 	},
-	"no key is a 400 that charges nothing": func(t *testing.T, a *apptest.App) {
-		all, keyed := apptest.PerMinute("all", 5), apptest.PerMinute("keyed", 5)
+	"no key is a 400 that charges no quota": func(t *testing.T, a *apptest.App) {
+		all, keyed := monthly(5), apptest.PerMinute("keyed", 5)
 		keyed.Key = keyfunc.Header("Tenant")
 		a.Use(all, keyed)
 		assert.Contains(t, a.Gets(400, "GET /a").Body, "Tenant")
@@ -192,24 +191,17 @@ var scenarios = map[string]func(*testing.T, *apptest.App){
 		a.Use(apptest.PerMinute("shared", 1))
 		a.Gets(429, "GET /a")
 	},
-	"a rule that charges a request twice is logged once": func(t *testing.T, a *apptest.App) {
-		twice := apptest.Layer{Rules: []gate.Rule{apptest.PerMinute("twice", 9)}}
-		a.Stack(twice, apptest.Layer{Rules: []gate.Rule{apptest.PerMinute("once", 9)}}, twice)
-		a.Gets(200, "GET /a")
-		a.Gets(200, "GET /a")
-		assert.Equal(t, "log lines", len(a.Log.Lines("")), 1)
-		assert.Contains(t, a.Log.Lines("")[0], "rule=twice")
-	},
 	"claiming to be an RPC gains nothing": func(t *testing.T, a *apptest.App) {
 		outer, inner := apptest.PerMinute("outer", 9), apptest.PerMinute("inner", 1)
 		outer.RefundOn, inner.RefundOn = apptest.Succeeded, apptest.Succeeded
 		a.Handle = func(x apptest.Exchange) { x.WriteHeader(http.StatusUnauthorized) }
 		a.Stack(apptest.Layer{Rules: []gate.Rule{outer}}, apptest.Layer{Rules: []gate.Rule{inner}})
 		a.Gets(401, "POST /login", "Content-Type", "application/grpc", "Grpc-Status", "0")
-		a.Gets(200, "POST /login", "Content-Type", "application/grpc").Has(t, "Grpc-Status", "8", "Grpc-Retry-Pushback-Ms", "60000")
+		a.Gets(429, "POST /login", "Content-Type", "application/grpc") // gRPC needs HTTP/2.
+		a.Gets(200, "POST /login", "Content-Type", "application/grpc-web").Has(t, "Grpc-Status", "8", "Grpc-Retry-Pushback-Ms", "60000")
 		assert.Contains(t, a.Gets(200, "POST /login", "Content-Type", "application/connect+json").Body, "resource_exhausted")
 		a.Gets(429, "GET /a", "Content-Type", "application/grpc")
-		assert.Equal(t, "handled, left", fmt.Sprint(a.Handled.Load(), a.Left(outer)), "1 5")
+		assert.Equal(t, "handled, left", fmt.Sprint(a.Handled.Load(), a.Left(outer)), "1 4")
 	},
 	"CORS first": func(t *testing.T, a *apptest.App) {
 		a.Outer = func(next http.Handler) http.Handler {
@@ -409,16 +401,6 @@ func TestTheProblemBody(t *testing.T) {
 		}
 		assert.OK(t, json.Unmarshal([]byte(denied.Body), &problem))
 		assert.Equal(t, framework, fmt.Sprint(problem), "{https://iana.org/assignments/http-problem-types#quota-exceeded Too Many Requests 429 [api burst]}")
-	}
-}
-
-func TestARuleThatTwoAdaptersChargeIsLogged(t *testing.T) {
-	for name, mount := range apptest.Frameworks {
-		a, rules := apptest.New(t, redistest.Mini(t)), []gate.Rule{apptest.PerMinute("twice", 9)}
-		a.Mount, a.Outer = mount, nethttp.MustNew(a.Limiter, nethttp.Options{Rules: rules})
-		a.Use(rules...)
-		a.Gets(200, "GET /a")
-		assert.Equal(t, "log lines under "+name, len(a.Log.Lines("rule=twice")), 1)
 	}
 }
 

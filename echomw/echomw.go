@@ -2,6 +2,8 @@
 package echomw
 
 import (
+	"cmp"
+
 	"github.com/labstack/echo/v4"
 
 	"github.com/weir/weir/core"
@@ -43,7 +45,7 @@ func New(limiter *core.Limiter, opts Options) (echo.MiddlewareFunc, error) {
 		return func(c echo.Context) error {
 			v := g.Admit(Request(c), c.Response().Header())
 			if v.Decided {
-				c.Set(gate.VerdictKey, new(v))
+				c.Set(gate.VerdictKey, &v)
 			}
 			switch {
 			case v.Denied() && opts.Denied != nil:
@@ -96,13 +98,26 @@ func Decision(c echo.Context) (core.Decision, bool) {
 
 // Request returns c as key functions see it, for [gate.Rule.Check] in a handler.
 func Request(c echo.Context) keyfunc.Request {
-	template := c.Path()
-	if c.Get(echo.ContextKeyHeaderAllow) != nil {
-		template = "" // The path has routes, but none for this method.
+	if c.Get(echo.ContextKeyHeaderAllow) != nil { // The path has routes, but none for this method.
+		req := keyfunc.NewRequest(c.Request(), "", router{c})
+		req.Methods = keyfunc.OneMethod
+		return req
 	}
-	req := keyfunc.NewRequest(c.Request(), template, router{c})
-	req.AnyMethod = false // echo matches by method, even if Request.Pattern has the same text.
+	req := keyfunc.NewRequest(c.Request(), c.Path(), router{c})
+	req.AnyMethod = c.Path() != "" && servesReport(c)
+	if c.Path() != "" && !req.AnyMethod {
+		req.Methods = keyfunc.OneMethod
+	}
 	return req
+}
+
+// servesReport reports whether the route also serves REPORT, as one from Any does.
+func servesReport(c echo.Context) bool {
+	e, probe := c.Echo(), c.Echo().AcquireContext()
+	defer e.ReleaseContext(probe)
+	probe.Reset(c.Request(), nil)
+	cmp.Or(e.Routers()[c.Request().Host], e.Router()).Find(echo.REPORT, echo.GetPath(c.Request()), probe)
+	return probe.Path() == c.Path() && probe.Get(echo.ContextKeyHeaderAllow) == nil
 }
 
 type router struct{ echo.Context }

@@ -39,7 +39,7 @@ func New(limiter *core.Limiter, opts Options) (gin.HandlerFunc, error) {
 	return func(c *gin.Context) {
 		v := g.Admit(Request(c), c.Writer.Header())
 		if v.Decided {
-			c.Set(gate.VerdictKey, new(v))
+			c.Set(gate.VerdictKey, &v)
 		}
 		if v.Status == 0 {
 			serve(c, &v)
@@ -76,7 +76,8 @@ func Decision(c *gin.Context) (core.Decision, bool) {
 // Request returns c as key functions see it, for [gate.Rule.Check] in a handler.
 func Request(c *gin.Context) keyfunc.Request {
 	req := keyfunc.NewRequest(c.Request, c.FullPath(), router{c})
-	req.AnyMethod = false // gin matches by method, even if an outer ServeMux has set the same Pattern.
+	// gin matches by method, even if an outer ServeMux has set the same Pattern. It does not show a route from Any.
+	req.AnyMethod, req.Methods = false, keyfunc.ListedMethods
 	return req
 }
 

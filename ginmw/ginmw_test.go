@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/core/gate"
 	"github.com/weir/weir/ginmw"
 	"github.com/weir/weir/internal/testkit/apptest"
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 var errWrong = errors.New("wrong password")
@@ -37,4 +38,21 @@ func TestNoFailureInGinEarnsARefund(t *testing.T) {
 			})
 		})
 	}
+}
+
+// lateHeader is a writer like that of gzip middleware, which sets a header as the body begins.
+type lateHeader struct{ gin.ResponseWriter }
+
+func (w lateHeader) Write(p []byte) (int, error) {
+	w.Header().Set("Content-Encoding", "identity")
+	return w.ResponseWriter.Write(p)
+}
+
+func TestOuterMiddlewareStillChoosesWhenTheHeaderLeaves(t *testing.T) {
+	a, engine := apptest.New(t, redistest.Mini(t)), gin.New()
+	engine.GET("/", func(c *gin.Context) { c.Writer = lateHeader{c.Writer} },
+		ginmw.MustNew(a.Limiter, ginmw.Options{Rules: []gate.Rule{apptest.PerMinute("api", 9)}}),
+		func(c *gin.Context) { c.Data(http.StatusCreated, "text/plain", []byte("made")) })
+	a.Serve(engine)
+	a.Gets(201, "GET /").Has(t, "Content-Encoding", "identity", "X-RateLimit-Limit", "9")
 }

@@ -2,6 +2,9 @@ package ginmw
 
 import (
 	"bufio"
+	"cmp"
+	"errors"
+	"io"
 	"net"
 	"net/http"
 
@@ -10,55 +13,76 @@ import (
 	"github.com/weir/weir/core/gate"
 )
 
-// serve stands in for [gate.Verdict.Serve], since gin's handlers need a [gin.ResponseWriter].
+var errRecorded = errors.New("the handler recorded an error")
+
+// serve runs the rest of the chain through [gate.Verdict.Serve].
 func serve(c *gin.Context, v *gate.Verdict) {
-	status := http.StatusInternalServerError // If the handler panics, Finish gets this.
-	defer func() { v.Finish(status) }()
-	if !v.NeedsStatus() {
+	if !v.Decided {
 		c.Next()
 		return
 	}
-	watched, earlierErrors := &writer{ResponseWriter: c.Writer}, len(c.Errors)
-	c.Writer = watched
-	defer func() { c.Writer = watched.ResponseWriter }()
-	c.Next()
-	status = watched.finalStatus(len(c.Errors) > earlierErrors, c.IsAborted())
+	w, earlierErrors := &writer{ResponseWriter: c.Writer, watched: bodyOnly{c.Writer}}, len(c.Errors)
+	c.Writer = w
+	defer func() { c.Writer = w.ResponseWriter }()
+	_ = v.Serve(&w.watched, func() error {
+		c.Next()
+		if len(c.Errors) > earlierErrors {
+			return errRecorded
+		}
+		return nil
+	}, func(err error) int {
+		if err != nil || c.IsAborted() && w.chosen() == http.StatusOK {
+			return 0 // Outer middleware may still send a failure.
+		}
+		return w.chosen()
+	})
 }
 
-// writer notes a hijack and an RPC's outcome. gin's own writer reports both as a 200.
+// writer gives gin's handlers the type that they need, and sends what they write through the gate's writer.
 type writer struct {
 	gin.ResponseWriter
-	hijacked bool
-	outcome  gate.Outcome
+	watched http.ResponseWriter
+	status  int
+}
+
+// bodyOnly lets the gate hear of a status, and leaves it to gin and its middleware when to send that.
+type bodyOnly struct{ gin.ResponseWriter }
+
+func (bodyOnly) WriteHeader(int) {}
+
+// chosen returns the handler's status, which middleware that buffers may keep from gin's Status.
+func (w *writer) chosen() int { return cmp.Or(w.status, w.Status()) }
+
+// WriteHeader only chooses a status in gin. It is sent with the first output.
+func (w *writer) WriteHeader(status int) {
+	if status >= http.StatusOK || status == http.StatusSwitchingProtocols {
+		w.status = status
+	}
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *writer) WriteHeaderNow() {
+	w.watched.WriteHeader(w.chosen())
+	w.ResponseWriter.WriteHeaderNow()
 }
 
 func (w *writer) Write(p []byte) (int, error) {
-	w.outcome.Wrote(w.Header(), p)
-	return w.ResponseWriter.Write(p)
+	w.watched.WriteHeader(w.chosen())
+	return w.watched.Write(p)
 }
 
 func (w *writer) WriteString(s string) (int, error) {
-	w.outcome.Wrote(w.Header(), []byte(s))
-	return w.ResponseWriter.WriteString(s)
+	w.watched.WriteHeader(w.chosen())
+	return io.WriteString(w.watched, s)
+}
+
+func (w *writer) Flush() {
+	w.watched.WriteHeader(w.chosen())
+	w.ResponseWriter.Flush()
 }
 
 func (w *writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	w.hijacked = true
-	return w.ResponseWriter.Hijack()
+	return http.NewResponseController(w.watched).Hijack()
 }
 
 func (w *writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
-
-// finalStatus returns the status that the client gets, or zero if it is not known.
-// It is not known after a hijack, or if the handler recorded an error or aborted without
-// sending a failure status, because outer middleware may still send one.
-func (w *writer) finalStatus(failed, aborted bool) int {
-	status := w.outcome.Status(w.Header(), w.Status())
-	switch {
-	case w.hijacked, status == http.StatusSwitchingProtocols,
-		failed && (!w.Written() || status < http.StatusBadRequest),
-		aborted && !w.Written() && status == http.StatusOK:
-		return 0
-	}
-	return status
-}

@@ -22,11 +22,15 @@ var errBodyTooLarge = StatusError{
 //
 // A client must not be counted under one value while the handler reads another. So
 // the answer is 400 if the field is repeated, spelled in another letter case or also
-// in the query, or if the body is malformed, compressed or of another type.
+// in the query, or if the body is malformed, compressed or of another type. A GET
+// without a body may have the field in its query.
 func Body(field string) Func {
-	return func(r Request) (string, error) {
+	return noting(func(r Request) (string, error) {
 		found := occurrences{field: field}
-		if found.addAll(r.HTTP.URL.Query()); found.count > 0 {
+		found.addAll(r.HTTP.URL.Query())
+		if found.count == 1 && !found.otherCase && r.HTTP.Method == http.MethodGet && r.HTTP.ContentLength == 0 {
+			return only("field", field, found.value) // A form that is sent by GET, or filled in by a link.
+		} else if found.count > 0 {
 			return "", badRequest("the field %q belongs in the body, not in the query", field)
 		}
 		body, err := peekBody(r.HTTP)
@@ -49,7 +53,7 @@ func Body(field string) Func {
 			return "", missing("body field", field)
 		}
 		return found.value, nil
-	}
+	})
 }
 
 // replay gives the handler the bytes that were already read, and then the rest of the body.

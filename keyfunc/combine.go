@@ -84,14 +84,32 @@ func Map(key Func, change func(string) string) Func {
 
 var errBlank = fmt.Errorf("%w: the value is blank", ErrNoKey)
 
-// find calls f, and reports an empty key as [ErrNoKey].
+// Has returns a test of whether a request has a key, for a rule's When. An error other than
+// [ErrNoKey], such as a repeated header, is not "no": middleware refuses the request with it.
+func Has(key Func) func(Request) bool {
+	if key == nil {
+		key = broken("Has was given a nil function")
+	}
+	return func(r Request) bool {
+		_, err := key.find(r)
+		return !errors.Is(err, ErrNoKey)
+	}
+}
+
+// find calls f, reports an empty key as [ErrNoKey], and notes any other error in the request.
 func (f Func) find(r Request) (string, error) {
 	key, err := f(r)
 	if err == nil && key == "" {
 		return "", errBlank
 	}
+	if err != nil && r.fault != nil && !errors.Is(err, ErrNoKey) {
+		*r.fault = err
+	}
 	return key, err
 }
+
+// noting returns f, with its errors noted as find does.
+func noting(f Func) Func { return f.find }
 
 func usable(funcs []Func) bool {
 	return len(funcs) > 0 && !slices.ContainsFunc(funcs, func(f Func) bool { return f == nil })

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -108,25 +109,30 @@ func (f *ipFinder) key(r Request) (string, error) {
 	return IPKey(client, f.ipv6Prefix), nil
 }
 
-// client returns the client's address, which is zero on a Unix socket. If the proxies
-// did not name the client, it returns the address of one of them, and known is false.
+// client returns the client's address, which is zero on a Unix socket. If a proxy
+// has not named the client, or is not believed, it returns the proxy's, and known is false.
 func (f *ipFinder) client(r Request) (addr netip.Addr, known bool) {
 	peer, lines := parseAddr(r.HTTP.RemoteAddr), r.HTTP.Header[f.header]
 	unix := isUnixPeer(r.HTTP.RemoteAddr)
 	switch {
 	case f.hops > 0:
 		return f.behindHops(peer, lines)
-	case len(lines) == 0:
 	case f.trusted.contains(peer) || unix && f.trusted.unix:
 		return f.behindProxies(peer, lines)
-	case f.trusted.none() && (unix || isPrivate(peer)):
+	case !unix && !isPrivate(peer):
+		return peer, true
+	case len(lines) > 0:
 		f.advice.Do(func() {
 			r.advise("TrustedProxies", "a private peer sent "+f.header+", which is ignored, so all clients behind that proxy share one key",
 				"list it in keyfunc.IPOptions.TrustedProxies")
 		})
+		return peer, false
 	}
-	return peer, true
+	return peer, !slices.ContainsFunc(forwardingHeaders, func(name string) bool { return r.HTTP.Header[name] != nil })
 }
+
+// forwardingHeaders show that a peer is a proxy.
+var forwardingHeaders = []string{forwardedFor, "Forwarded", "X-Real-Ip", "X-Forwarded-Proto", "X-Forwarded-Host", "Via"}
 
 // behindProxies walks back from a trusted peer to the first hop that is not trusted.
 func (f *ipFinder) behindProxies(nearest netip.Addr, lines []string) (addr netip.Addr, known bool) {

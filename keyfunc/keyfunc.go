@@ -71,5 +71,5 @@ func badRequest(format string, args ...any) error {
 // error, so they report bad arguments this way.
 func broken(problem string) Func {
 	err := errors.New("keyfunc: " + problem)
-	return func(Request) (string, error) { return "", err }
+	return noting(func(Request) (string, error) { return "", err })
 }

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // FromNetworks returns a test of whether the client is in one of the networks, for a
@@ -11,8 +12,9 @@ import (
 // [IPOptions.TrustedProxies], and an empty list matches nobody.
 //
 // The client is found as by [NewIP], but its whole address is compared, whatever
-// IPv6Prefix is. If the proxies' header does not lead to the client, the test is
-// false, so that a stranger does not pass for a proxy inside the network.
+// IPv6Prefix is. A client whose address is not known is in no network, so that a stranger does
+// not pass for a proxy inside it. That is so if a trusted proxy names no client, and if a
+// private peer that is not trusted sends a forwarding header.
 func FromNetworks(opts IPOptions, networks ...string) (func(Request) bool, error) {
 	finder, err := newIPFinder(opts)
 	if err != nil {
@@ -22,12 +24,18 @@ func FromNetworks(opts IPOptions, networks ...string) (func(Request) bool, error
 	if err != nil {
 		return nil, err
 	}
+	var advice sync.Once
 	return func(r Request) bool {
 		client, known := finder.client(r)
-		if !client.IsValid() {
-			return known && listed.unix && isUnixPeer(r.HTTP.RemoteAddr)
+		inside := listed.contains(client) || listed.contains(withoutNAT64(client)) ||
+			!client.IsValid() && listed.unix && isUnixPeer(r.HTTP.RemoteAddr)
+		if inside && !known && r.HTTP.Header[finder.header] == nil {
+			advice.Do(func() {
+				r.advise("Header", "a proxy sent no "+finder.header+", so its clients share one key and are in no network",
+					"have the proxy set that header, and list it in keyfunc.IPOptions.TrustedProxies")
+			})
 		}
-		return known && (listed.contains(client) || listed.contains(withoutNAT64(client)))
+		return inside && known
 	}, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 )
 
 // Request is an HTTP request as any router sees it. It is valid only until the
@@ -19,11 +20,26 @@ type Request struct {
 	// AnyMethod says that the route serves every method, as a ServeMux pattern
 	// without one does.
 	AnyMethod bool
+	// Methods says what else the router shows of the methods that the route serves.
+	Methods Methods
 
 	from   Router
 	log    *slog.Logger
 	advice *[]OptionError
+	fault  *error
 }
+
+// Methods says whether a request could have reached the handler of another method.
+type Methods uint8
+
+const (
+	// UnknownMethods means that it could: weir cannot see how the router treats methods.
+	UnknownMethods Methods = iota
+	// ListedMethods means that the route names the request's method, but may have been added for all at once.
+	ListedMethods
+	// OneMethod means that it could not.
+	OneMethod
+)
 
 // Router is what a framework knows of a request beyond the *http.Request.
 type Router interface {
@@ -36,11 +52,15 @@ type Router interface {
 // NewRequest returns a Request, for adapters and tests; from may be nil.
 //
 // route is a template as ServeMux, gin, echo or chi spells it. AnyMethod is set if
-// it is r.Pattern and names no method.
+// it is r.Pattern and names no method. If it names one, Methods is [OneMethod].
 func NewRequest(r *http.Request, route string, from Router) (req Request) {
 	req.HTTP, req.from = r, from
 	if slash := strings.IndexByte(route, '/'); slash >= 0 {
-		req.AnyMethod = route == r.Pattern && !strings.ContainsAny(route[:slash], " \t")
+		if strings.ContainsAny(route[:slash], " \t") {
+			req.Methods = OneMethod
+		} else {
+			req.AnyMethod = route == r.Pattern
+		}
 		req.Route = canonicalRoute(route[slash:])
 	}
 	return req
@@ -81,11 +101,25 @@ func (r *Request) SetLogger(log *slog.Logger) { r.log = log }
 // CollectAdvice makes key functions append those warnings to a list, and not log them.
 func (r *Request) CollectAdvice(list *[]OptionError) { r.advice = list }
 
+// CollectFault makes this package's key functions store there any error but [ErrNoKey]. That
+// is how middleware learns of one that a rule's When has taken for "anonymous".
+func (r *Request) CollectFault(fault *error) { r.fault = fault }
+
+// advised has each warning that a logger has been given, since several key functions may meet one cause.
+var advised sync.Map
+
 // advise warns of a wrong set-up. Only the log gets the fix, since it is in terms of Go.
 func (r Request) advise(field, problem, fix string) {
 	if r.advice != nil {
 		*r.advice = append(*r.advice, OptionError{Field: field, Problem: problem})
 		return
 	}
-	cmp.Or(r.log, slog.Default()).Warn("weir: " + problem + "; " + fix)
+	type warning struct {
+		log     *slog.Logger
+		problem string
+	}
+	log := cmp.Or(r.log, slog.Default())
+	if _, again := advised.LoadOrStore(warning{log, problem}, true); !again {
+		log.Warn("weir: " + problem + "; " + fix)
+	}
 }

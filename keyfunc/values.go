@@ -15,10 +15,10 @@ func Header(name string) Func {
 	if name == "Host" { // net/http moves this header to Request.Host.
 		return func(r Request) (string, error) { return only("header", name, strings.ToLower(r.HTTP.Host)) }
 	}
-	return func(r Request) (string, error) {
+	return noting(func(r Request) (string, error) {
 		value, err := only("header", name, r.HTTP.Header[name]...)
 		return strings.TrimSpace(value), err
-	}
+	})
 }
 
 // Bearer keys on the token in the Authorization header, whatever the scheme's letter
@@ -27,7 +27,7 @@ func Header(name string) Func {
 //
 // Verify the token first, or a client gets a fresh allowance with each one that it invents.
 func Bearer() Func {
-	return func(r Request) (string, error) {
+	return noting(func(r Request) (string, error) {
 		value, err := only("header", "Authorization", r.HTTP.Header["Authorization"]...)
 		if err != nil {
 			return "", err
@@ -41,7 +41,7 @@ func Bearer() Func {
 		default:
 			return words[1], nil
 		}
-	}
+	})
 }
 
 var errNoBearer = fmt.Errorf(`%w: the header "Authorization" has no bearer token`, ErrNoKey)
@@ -49,7 +49,7 @@ var errNoBearer = fmt.Errorf(`%w: the header "Authorization" has no bearer token
 // Query keys on the value of a query parameter. Repeated with different values,
 // it is answered with 400.
 func Query(name string) Func {
-	return func(r Request) (string, error) { return only("query parameter", name, r.HTTP.URL.Query()[name]...) }
+	return noting(func(r Request) (string, error) { return only("query parameter", name, r.HTTP.URL.Query()[name]...) })
 }
 
 // Param keys on a path parameter.
@@ -83,13 +83,13 @@ func User(key any) Func {
 	if name := reflect.ValueOf(key); name.Kind() == reflect.String {
 		errMissing = fmt.Errorf("%w (%q)", errNoUser, name.String())
 	}
-	return func(r Request) (string, error) {
+	return noting(func(r Request) (string, error) {
 		user, err := userText(r.Value(key))
 		if err == nil && strings.TrimSpace(user) == "" {
 			return "", errMissing
 		}
 		return user, err
-	}
+	})
 }
 
 func userText(user any) (string, error) {

@@ -14,7 +14,7 @@ import (
 type decided struct {
 	context.Context
 	request http.Request
-	verdict gate.Verdict
+	verdict *gate.Verdict
 }
 
 // routerKey is the context key for the innermost handler that has Options.Route.
@@ -22,13 +22,13 @@ type routerKey struct{}
 
 func (d *decided) Value(key any) any {
 	if key == gate.VerdictKey {
-		return &d.verdict
+		return d.verdict
 	}
 	return d.Context.Value(key)
 }
 
 func withVerdict(r *http.Request, v *gate.Verdict, by *handler) *http.Request {
-	d := &decided{Context: r.Context(), verdict: *v}
+	d := &decided{Context: r.Context(), verdict: v}
 	if by.template != nil {
 		d.Context = context.WithValue(d.Context, routerKey{}, by)
 	}

@@ -2,7 +2,6 @@ package nethttp
 
 import (
 	"net/http"
-	"strings"
 
 	"github.com/weir/weir/keyfunc"
 )
@@ -10,8 +9,13 @@ import (
 // request finds the template that will serve r, before it is dispatched.
 func (h *handler) request(r *http.Request) keyfunc.Request {
 	if h.template != nil {
-		req := keyfunc.NewRequest(r, h.template(r), router{})
+		template := h.template(r)
+		req := keyfunc.NewRequest(r, template, router{})
 		req.AnyMethod = false // Other routers match by method, even if they set r.Pattern.
+		// Only a handler for every method serves TRACE.
+		if template != "" && req.Methods != keyfunc.OneMethod && h.template(withMethod(r, http.MethodTrace)) != template {
+			req.Methods = keyfunc.OneMethod
+		}
 		return req
 	}
 	pattern, found := muxPattern(h.next, r)
@@ -19,8 +23,22 @@ func (h *handler) request(r *http.Request) keyfunc.Request {
 		return keyfunc.NewRequest(r, r.Pattern, nil)
 	}
 	req := keyfunc.NewRequest(r, pattern, router{})
-	req.AnyMethod = pattern != "" && !strings.ContainsAny(pattern, " \t")
+	req.AnyMethod = pattern != "" && req.Methods != keyfunc.OneMethod
+	if pattern == "" { // The mux answers by itself.
+		req.Methods = keyfunc.OneMethod
+	} else if req.AnyMethod && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
+		// Beside "POST /login", the pattern "/login" is the page.
+		if ofPost, _ := muxPattern(h.next, withMethod(r, http.MethodPost)); ofPost != pattern {
+			req.AnyMethod, req.Methods = false, keyfunc.OneMethod
+		}
+	}
 	return req
+}
+
+func withMethod(r *http.Request, method string) *http.Request {
+	other := *r
+	other.Method = method
+	return &other
 }
 
 // muxPattern returns the pattern that next will choose for r, if next is a ServeMux. It

@@ -14,16 +14,23 @@ import (
 	"github.com/weir/weir/internal/testkit/redistest"
 )
 
-func TestTheWriterIsWrappedOnlyForAStatus(t *testing.T) {
-	a, rule := apptest.New(t, redistest.Mini(t)), apptest.PerMinute("api", 9)
-	for _, wrapped := range []bool{false, true} {
-		original := httptest.NewRecorder()
-		wrap(a, rule, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			_, _ = fmt.Fprint(w, w != original)
-		})).ServeHTTP(original, httptest.NewRequest("GET", "/", nil))
-		assert.Equal(t, "wrapped", original.Body.String(), fmt.Sprint(wrapped))
-		rule.RefundOn = apptest.Succeeded
-	}
+// fileSender is a writer that notes what it is asked to send, as net/http's does for sendfile.
+type fileSender struct {
+	http.ResponseWriter
+	source io.Reader
+}
+
+func (w *fileSender) ReadFrom(source io.Reader) (int64, error) {
+	w.source = source
+	return 1, nil
+}
+
+func TestAFileReachesTheServersWriterAsItIs(t *testing.T) {
+	a, w := apptest.New(t, redistest.Mini(t)), &fileSender{ResponseWriter: httptest.NewRecorder()}
+	wrap(a, apptest.PerMinute("api", 9), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.ServeFile(w, r, "status_test.go")
+	})).ServeHTTP(w, httptest.NewRequest("GET", "/", nil))
+	assert.Equal(t, "the source", fmt.Sprintf("%T", w.source.(*io.LimitedReader).R), "*os.File")
 }
 
 func TestAnInformationalStatusIsNotTheFinalOne(t *testing.T) {

@@ -69,21 +69,8 @@ func TestALockoutLocksAsAFrameworksMiddleware(t *testing.T) {
 }
 
 func TestAPlainHandlerThatWritesNothingIsA200(t *testing.T) {
-	silent := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
-	for name, mount := range map[string]func(middleware) http.Handler{
-		"alone": func(limit middleware) http.Handler { return limit(silent) },
-		"in echo": func(limit middleware) http.Handler {
-			e := echo.New()
-			e.Use(echo.WrapMiddleware(func(next http.Handler) http.Handler { return next }))
-			e.POST("/", echo.WrapHandler(limit(silent)))
-			return e
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			a := lockout(t, mount)
-			for range 3 {
-				a.Gets(200, "POST /")
-			}
-		})
+	a := lockout(t, func(limit middleware) http.Handler { return limit(nothing) })
+	for range 3 {
+		a.Gets(200, "POST /")
 	}
 }

@@ -40,10 +40,10 @@ func (r *Rule) parseCosts() (costs, error) {
 func (c costs) of(t *target) int64 {
 	var highest int64
 	for i := range c {
-		if c[i].surelyServes(*t) {
+		if c[i].surelyServes(t) {
 			return max(highest, c[i].cost)
 		}
-		if c[i].mayServe(*t) {
+		if c[i].reach(t) >= perhaps {
 			highest = max(highest, c[i].cost)
 		}
 	}

@@ -9,10 +9,10 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/weir/weir/core"
+	"github.com/weir/weir/core/gate/internal/recorder"
 	"github.com/weir/weir/core/internal/counter"
 	"github.com/weir/weir/keyfunc"
 )
@@ -38,8 +38,6 @@ type Gate struct {
 	rules   *RuleSet
 	skip    func(keyfunc.Request) bool
 	headers Headers
-
-	repeated sync.Map // the names of the rules that were logged as charging twice
 }
 
 // New returns a gate. An error matches [core.ErrInvalid], and holds a [*FieldError] or a
@@ -81,65 +79,116 @@ func (o *Options) ruleSet() (*RuleSet, error) {
 func (g *Gate) Admit(req keyfunc.Request, header http.Header) Verdict {
 	v := Verdict{gate: g, request: req.HTTP}
 	req.SetLogger(g.limiter.Logger())
-	if g.skip != nil && g.skip(req) {
-		return v
+	if g.skip != nil {
+		if skipped, _ := ask(g.skip, req); skipped { // After an error the rules apply.
+			return v
+		}
 	}
 	inForce := g.rules.current.Load()
 	inForce.adviseOnce(g.limiter.Logger())
-	var where target
-	if inForce.routed {
-		where = targetOf(req)
-	}
-	ctx := req.HTTP.Context()
-	checks := make([]core.Check, 0, 4) // A small constant capacity keeps this off the heap.
-	for i := range inForce.rules {
-		r := &inForce.rules[i]
-		checks = append(checks, core.Check{})
-		check := &checks[len(checks)-1]
-		switch applies, err := r.apply(&req, &where, check); {
-		case applies:
-			v.watch(r, &where, check)
-			continue
-		case err != nil && r.Shadow:
-			g.logFault(ctx, r.Name, err)
-		case err != nil:
-			v.Decision.Name = r.Name
-			v.fail(header, err)
-			return v
-		}
-		checks = checks[:len(checks)-1]
-	}
-	if len(checks) > counter.MaxItems {
-		g.logFault(ctx, "", errTooManyRules)
-		checks = slices.DeleteFunc(checks, func(c core.Check) bool { return c.Shadow })
-	}
-	if len(checks) == 0 {
+	if refuser, refusal := v.applyRules(inForce, &req); refusal != nil {
+		v.refuseFor(refuser, refusal, &req, header, inForce.names)
 		return v
 	}
+	v.decide(&req, header, inForce.names)
+	if v.NeedsStatus() && req.HTTP.ContentLength != 0 && req.HTTP.Body != nil {
+		v.body = &recorder.Body{ReadCloser: req.HTTP.Body}
+		req.HTTP.Body = v.body
+	}
+	return v
+}
 
+// refuseFor refuses a request with a rule's error. If that is for want of a key, the other rules
+// decide first, and see its status.
+func (v *Verdict) refuseFor(rule string, err error, req *keyfunc.Request, header http.Header, names []string) {
+	if wantsKey(err) {
+		// The handler will not run, so nothing is billed or held for it, and no count is reset.
+		v.applied = slices.DeleteFunc(v.applied, func(a application) bool {
+			return is[core.Quota](a.check.Limit) || is[core.InFlight](a.check.Limit)
+		})
+		for i := range v.applied {
+			v.applied[i].onRoute = false
+		}
+		v.decide(req, header, names)
+		if v.Status != 0 {
+			return
+		}
+		v.Finish(statusOf(err))
+	}
+	v.Decision.Name = rule
+	v.fail(header, err)
+}
+
+// applyRules finds the checks that the rules make of a request, and the first rule that refuses it. It
+// goes on after one that lacks its key, or such requests could be sent without limit.
+func (v *Verdict) applyRules(inForce *edition, req *keyfunc.Request) (refuser string, refusal error) {
+	var where target
+	if inForce.routed {
+		where = targetOf(*req)
+	}
+	ctx := req.HTTP.Context()
+	for i := range inForce.rules {
+		r := &inForce.rules[i]
+		switch a, applies, err := r.apply(req, &where); {
+		case applies:
+			v.applied = append(v.applied, a)
+		case err == nil:
+		case r.Shadow:
+			v.gate.logFault(ctx, r.Name, err)
+		case refusal != nil:
+		case wantsKey(err):
+			refuser, refusal = r.Name, err
+		default:
+			return r.Name, err
+		}
+	}
+	if len(v.applied) > counter.MaxItems {
+		v.gate.logFault(ctx, "", errTooManyRules)
+		v.applied = slices.DeleteFunc(v.applied, func(a application) bool { return a.check.Shadow })
+	}
+	return refuser, refusal
+}
+
+// decide asks the limiter about any checks, and sets the headers. names are those of all the rules.
+func (v *Verdict) decide(req *keyfunc.Request, header http.Header, names []string) {
 	v.outer, _ = req.Value(VerdictKey).(*Verdict)
+	v.takeOverRepeats()
+	if len(v.applied) == 0 {
+		return
+	}
+	g, ctx := v.gate, v.request.Context()
+	checks := make([]core.Check, 0, 4) // A small constant capacity keeps this off the heap.
+	for i := range v.applied {
+		checks = append(checks, v.applied[i].check)
+	}
 	// X-RateLimit-Reset is this time plus ResetAfter, rounded up. It is read before the
 	// call: a time read afterwards would turn a window that ends at :00 into :01.
-	asked := time.Now()
+	v.asked = time.Now()
 	if err := g.allow(ctx, checks, &v.Decision); err != nil {
 		if errors.Is(err, core.ErrInvalid) {
 			v.Decision.Name = firstInvalid(checks)
 		}
 		if ctx.Err() == nil && !slices.ContainsFunc(checks, isEnforced) {
 			g.logFault(ctx, checks[0].Name, err)
-			return Verdict{gate: g, request: req.HTTP}
+			v.Decision = core.Decision{}
+			return
 		}
 		v.fail(header, err)
-		return v
+		return
 	}
 	v.Decided = true
-	v.Decision.Exempt(inForce.names)
-	g.warnOfRepeats(&v.Decision, v.outer)
-	g.headers.set(header, &v.Decision, checks, asked)
+	v.Decision.Exempt(names)
+	if v.outer != nil {
+		v.report = v.outer.report
+	}
+	if v.report == nil {
+		v.report = &report{}
+	}
+	v.report.add(g.headers, &v.Decision, checks, v.asked)
 	if !v.Decision.Allowed {
 		v.deny(header)
 	}
-	return v
+	v.report.write(header)
 }
 
 var errTooManyRules = fmt.Errorf("more than %d rules apply, so any shadows among them are left out", counter.MaxItems)

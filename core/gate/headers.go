@@ -2,7 +2,7 @@ package gate
 
 import (
 	"cmp"
-	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -34,19 +34,21 @@ func (h Headers) withDefault() (Headers, error) {
 	return cmp.Or(h, XRateLimit), nil
 }
 
-// set writes the headers for a decision. asked is the time just before Allow was called.
-func (h Headers) set(header http.Header, d *core.Decision, checks []core.Check, asked time.Time) {
+// add takes in a decision. asked is the time just before Allow was called.
+func (p *report) add(h Headers, d *core.Decision, checks []core.Check, asked time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if h&PerRule != 0 {
-		setPerRule(header, d, asked)
+		p.addPerRule(d, asked)
 	}
 	if d.Allowed && d.Max == 0 {
 		return
 	}
 	if h&XRateLimit != 0 {
-		setXRateLimit(header, strictestNames, &d.Result, asked)
+		p.addXRateLimit(strictestNames, &d.Result, asked)
 	}
 	if h&IETFDraft10 != 0 {
-		setDraft10(header, d, checks)
+		p.addDraft10(d, checks)
 	}
 }
 
@@ -55,25 +57,13 @@ type xHeaderNames struct{ limit, remaining, reset string }
 
 var strictestNames = xHeaderNames{"X-Ratelimit-Limit", "X-Ratelimit-Remaining", "X-Ratelimit-Reset"}
 
-func setXRateLimit(header http.Header, names xHeaderNames, r *core.Result, asked time.Time) {
+func (p *report) addXRateLimit(names xHeaderNames, r *core.Result, asked time.Time) {
 	reset := wholeSeconds(time.Duration(asked.UnixMicro())*time.Microsecond + r.ResetAfter)
-	if outer := header[names.remaining]; len(outer) > 0 && outerIsStricter(r, reset, outer[0], header.Get(names.reset)) {
-		return
-	}
-	values := []string{strconv.FormatInt(r.Max, 10), strconv.FormatInt(r.Remaining, 10), strconv.FormatInt(reset, 10)}
-	header[names.limit], header[names.remaining], header[names.reset] = values[0:1:1], values[1:2:2], values[2:]
-}
-
-// outerIsStricter reports whether the headers that an outer middleware has already set
-// should stay. They do if they show less remaining than r, or as much and a later reset.
-// A denial always replaces them.
-func outerIsStricter(r *core.Result, reset int64, outerRemaining, outerReset string) bool {
-	remaining, err := strconv.ParseInt(outerRemaining, 10, 64)
-	if err != nil || !r.Allowed {
-		return false
-	}
-	later, _ := strconv.ParseInt(outerReset, 10, 64)
-	return remaining < r.Remaining || remaining == r.Remaining && later > reset
+	s := strictness{denied: !r.Allowed, remaining: r.Remaining, wait: reset}
+	p.fields = slices.Grow(p.fields, 3)
+	p.put(field{names.limit, strconv.FormatInt(r.Max, 10), s})
+	p.put(field{names.remaining, strconv.FormatInt(r.Remaining, 10), s})
+	p.put(field{names.reset, strconv.FormatInt(reset, 10), s})
 }
 
 func wholeSeconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }

@@ -7,9 +7,9 @@ import (
 	"github.com/weir/weir/core"
 )
 
-// setPerRule writes the three X-RateLimit headers for each enforced rule. Every character
+// addPerRule adds the three X-RateLimit headers for each enforced rule. Every character
 // of a valid Name is also valid in a header's name.
-func setPerRule(header http.Header, d *core.Decision, asked time.Time) {
+func (p *report) addPerRule(d *core.Decision, asked time.Time) {
 	for i := range d.Results {
 		r := &d.Results[i]
 		// A rule that failed open, or stands beside a block, was not counted. It must not
@@ -19,7 +19,7 @@ func setPerRule(header http.Header, d *core.Decision, asked time.Time) {
 		if r.Shadow || uncounted {
 			continue
 		}
-		setXRateLimit(header, xHeaderNames{
+		p.addXRateLimit(xHeaderNames{
 			limit:     http.CanonicalHeaderKey(strictestNames.limit + "-" + r.Name),
 			remaining: http.CanonicalHeaderKey(strictestNames.remaining + "-" + r.Name),
 			reset:     http.CanonicalHeaderKey(strictestNames.reset + "-" + r.Name),

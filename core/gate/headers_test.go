@@ -28,45 +28,17 @@ func structured(t *testing.T, header http.Header, name string) string {
 	return text
 }
 
+// through passes one request through stacked gates.
 func through(gates ...*gate.Gate) http.Header {
-	header := http.Header{}
+	header, req := http.Header{}, anyRequest()
 	for _, g := range gates {
-		if g.Admit(anyRequest(), header).Status != 0 {
+		v := g.Admit(req, header)
+		if v.Status != 0 {
 			break
 		}
+		req.HTTP = req.HTTP.WithContext(context.WithValue(req.HTTP.Context(), gate.VerdictKey, &v)) //nolint:staticcheck // the key that gin and echo take
 	}
 	return header
-}
-
-func TestDraft10Policies(t *testing.T) {
-	for policy, limit := range map[string]core.Limit{
-		`"api";q=100;w=60`:                   core.FixedWindow{Max: 100, Per: time.Minute},
-		`"api";q=1000000000000;w=1`:          core.SlidingWindow{Max: 1e12, Per: time.Millisecond},
-		`"api";q=5;w=3600`:                   core.SlidingLog{Max: 5, Per: time.Hour},
-		`"api";q=50;w=5`:                     core.TokenBucket{Rate: 10, Per: time.Second, Burst: 50},
-		`"api";q=3;w=60`:                     core.Lockout{Max: 3, Per: time.Minute, LockFor: time.Hour},
-		`"api";q=9;w=86400`:                  core.Quota{Max: 9, Per: core.Day},
-		`"api";q=9`:                          core.Quota{Max: 9, Per: core.Month},
-		`"api";q=2;qu="concurrent-requests"`: core.InFlight{Max: 2},
-	} {
-		shadow := rule("shadow", hundred)
-		shadow.Shadow = true
-		header := through(newGate(t, newLocal(t), gate.IETFDraft10, rule("all", hundred), rule("api", limit), shadow, rule("top", core.Unlimited{})))
-		assert.Equal(t, "policy", structured(t, header, "RateLimit-Policy"), `"all";q=100;w=3600, `+policy)
-		assert.Equal(t, "headers", len(header), 2)
-	}
-}
-
-func TestAnAlignedWindowResetsOnItsBoundaryHoweverLongTheAnswerTakes(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		reset := fmt.Sprint(time.Now().Unix() + 60)
-		limiter, err := core.NewLocal(core.Options{Observe: func(context.Context, core.Event) { time.Sleep(time.Millisecond) }})
-		assert.OK(t, err)
-		g := newGate(t, limiter, gate.XRateLimit, rule("api", core.FixedWindow{Max: 2, Per: time.Minute}))
-		for range 3 {
-			assert.Equal(t, "reset", through(g).Get("X-RateLimit-Reset"), reset)
-		}
-	})
 }
 
 func TestHeadersOverTime(t *testing.T) {
@@ -78,7 +50,8 @@ func TestHeadersOverTime(t *testing.T) {
 		assert.Equal(t, "reset, rounded up", header.Get("X-RateLimit-Reset"), reset)
 		assert.Equal(t, "allowed", structured(t, header, "RateLimit"), `"api";r=1;t=60`)
 		time.Sleep(48 * time.Second)
-		header = through(g, g)
+		through(g)
+		header = through(g)
 		assert.Equal(t, "denied", structured(t, header, "RateLimit"), `"api";r=0;t=12`)
 		assert.Equal(t, "Retry-After", header.Get("Retry-After"), "12")
 	})

@@ -1,9 +1,12 @@
 package gate
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"path"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/weir/weir/keyfunc"
@@ -11,67 +14,107 @@ import (
 
 // target is where a request is going.
 //
-// Routers disagree on dots, doubled slashes, escapes and letter case. So a route
-// is matched in two ways, and when in doubt both limit the request. mayServe is loose,
+// Routers disagree on dots, doubled slashes, escapes, letter case and methods. So a route
+// is matched in two ways, and when in doubt both limit the request. reach is loose,
 // and is used where a match applies a limit. surelyServes is strict, and is used where
 // a match exempts the request or resets its count.
 type target struct {
-	method    string
-	anyMethod bool
-	template  string
-	url       *url.URL
-	path      string // decoded and cleaned
-	slash     bool   // the path came with a trailing slash
-	plain     bool   // the path came in the spelling on which all routers agree
+	methods
+	template string
+	path     string // decoded and cleaned
+	slash    bool   // the path came with a trailing slash
+	// decoded and escaped are the other paths that a router might take it for. A plain
+	// path, on whose spelling all routers agree, has none.
+	decoded, escaped []string
 }
 
+// Servlet containers behind a proxy drop these.
+var pathParameters = regexp.MustCompile(`;[^/]*`)
+
 func targetOf(req keyfunc.Request) target {
-	raw := req.HTTP.URL.Path
-	t := target{method: req.HTTP.Method, anyMethod: req.AnyMethod, template: req.Route, url: req.HTTP.URL, slash: strings.HasSuffix(raw, "/")}
-	if strings.HasPrefix(raw, "/") {
-		t.path = path.Clean(raw)
-	} else {
-		t.path = path.Clean("/" + raw)
+	u := req.HTTP.URL
+	t := target{methods: methodsOf(req), template: req.Route, path: clean(u.Path), slash: strings.HasSuffix(u.Path, "/")}
+	isClean := t.path == u.Path || t.path != "/" && t.path == strings.TrimSuffix(u.Path, "/")
+	if !isClean || u.RawPath != "" || strings.Contains(u.Path, ";") {
+		// A router may take "..", or "a%2Fb", for the value of a parameter.
+		raw := cmp.Or(u.RawPath, u.EscapedPath())
+		t.decoded, t.escaped = []string{u.Path, clean(pathParameters.ReplaceAllString(u.Path, ""))}, []string{raw, clean(raw)}
 	}
-	t.plain = req.HTTP.URL.RawPath == "" && (t.path == raw || t.path != "/" && t.path == strings.TrimSuffix(raw, "/"))
 	return t
 }
 
-func anyRoute(routes []route, t *target, matches func(*route, target) bool) bool {
+func clean(raw string) string {
+	if !strings.HasPrefix(raw, "/") {
+		raw = "/" + raw
+	}
+	return path.Clean(raw)
+}
+
+func (t *target) isPlain() bool { return t.decoded == nil }
+
+// reachOf returns how the request may reach any of the routes.
+func reachOf(routes []route, t *target) (closest reach) {
 	for i := range routes {
-		if matches(&routes[i], *t) {
+		closest = max(closest, routes[i].reach(t))
+	}
+	return closest
+}
+
+// reach returns how the request may reach a handler of the route.
+func (r *route) reach(t *target) reach {
+	if byMethod := t.reachByMethod(r); byMethod != never && r.mayHavePath(t) {
+		return byMethod
+	}
+	return never
+}
+
+func (r *route) mayHavePath(t *target) bool {
+	// Unless the router has chosen a literal, it may yet drop an extension, as chi's URLFormat does.
+	undecided := t.template == "" || strings.HasSuffix(t.template, "}") || strings.HasSuffix(t.template, "/")
+	asDecoded := func(path string) bool { return r.looselyMatches(path, strings.EqualFold, undecided) }
+	asEscaped := func(path string) bool { return r.looselyMatches(path, equalFoldDecoded, undecided) }
+	return asDecoded(t.path) || t.template != "" && r.looselyMatches(t.template, strings.EqualFold, false) ||
+		slices.ContainsFunc(t.decoded, asDecoded) || slices.ContainsFunc(t.escaped, asEscaped)
+}
+
+// looselyMatches matches a path, and if it may lose extensions, also what that would leave of it.
+func (r *route) looselyMatches(path string, equal func(segment, want string) bool, mayLoseExtension bool) bool {
+	// Each router on the way can drop one. A bound keeps a path of many dots cheap.
+	const mostExtensions = 8
+	for range mostExtensions + 1 {
+		if rest, ok := r.cutSegments(path, equal); ok && (r.ending == anything || strings.Trim(rest, "/") == "") {
+			return true
+		}
+		path = strings.TrimRight(path, "/")
+		dot := strings.LastIndexAny(path, "./")
+		if !mayLoseExtension || dot < 0 || path[dot] != '.' {
+			return false
+		}
+		path = path[:dot]
+	}
+	return false
+}
+
+func exactly(segment, want string) bool { return segment == want }
+
+func equalFoldDecoded(segment, want string) bool {
+	decoded, _ := url.PathUnescape(segment) // This cannot fail, since net/url has read it.
+	return strings.EqualFold(decoded, want)
+}
+
+// surelyServed reports whether the request can reach nothing but one of the routes.
+func surelyServed(routes []route, t *target) bool {
+	for i := range routes {
+		if routes[i].surelyServes(t) {
 			return true
 		}
 	}
 	return false
 }
 
-// mayServe reports whether the request could reach a handler of the route.
-func (r *route) mayServe(t target) bool {
-	if !t.anyMethod && !r.hasMethod(strings.ToUpper(t.method)) {
-		return false
-	}
-	if r.looselyMatches(t.path, strings.EqualFold) || t.template != "" && r.looselyMatches(t.template, strings.EqualFold) {
-		return true
-	}
-	// A router may take "..", or "a%2Fb", for the value of a parameter.
-	return !t.plain && (r.looselyMatches(t.url.Path, strings.EqualFold) || r.looselyMatches(t.url.EscapedPath(), equalFoldDecoded))
-}
-
-func (r *route) looselyMatches(path string, equal func(segment, want string) bool) bool {
-	rest, ok := r.cutSegments(path, equal)
-	return ok && (r.ending == anything || rest == "" || rest == "/")
-}
-
-func equalFoldDecoded(segment, want string) bool {
-	decoded, _ := url.PathUnescape(segment) // This cannot fail, since net/url did the escaping.
-	return strings.EqualFold(decoded, want)
-}
-
-// surelyServes reports whether the request can reach nothing but the route.
-func (r *route) surelyServes(t target) bool {
-	rest, ok := r.cutSegments(t.path, func(a, b string) bool { return a == b })
-	if !ok || !t.plain || !r.hasMethod(t.method) {
+func (r *route) surelyServes(t *target) bool {
+	rest, ok := r.cutSegments(t.path, exactly)
+	if !ok || !t.isPlain() || !r.hasMethod(t.method) || r.method != "" && len(t.overrides) > 0 {
 		return false
 	}
 	// The path "/users/export" fits "/users/{id}". But if the router chose a template with
@@ -90,7 +133,10 @@ func (r *route) surelyServes(t target) bool {
 	case slash:
 		return !below && t.slash
 	default:
-		return below || t.slash
+		// A router may strip "/static/" or "/static/.x" down to "/static", unless it shows that it has not.
+		restOfTemplate, _ := r.cutSegments(t.template, exactly)
+		mayBeStripped := len(r.segments) > 0 && restOfTemplate == "" && (!below || strings.HasPrefix(rest, "/."))
+		return (below || t.slash) && !mayBeStripped
 	}
 }
 

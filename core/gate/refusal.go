@@ -23,7 +23,7 @@ func (v *Verdict) deny(header http.Header) {
 	seconds := retrySeconds(v.Decision.Result)
 	header.Set("Retry-After", strconv.FormatInt(seconds, 10))
 	header.Set("Cache-Control", "no-store")
-	v.Status, v.wait = http.StatusTooManyRequests, cmp.Or(v.Decision.RetryAfter, time.Second)
+	v.denied, v.Status, v.wait = true, http.StatusTooManyRequests, cmp.Or(v.Decision.RetryAfter, time.Second)
 	v.Detail = fmt.Sprintf("rate limit %q exceeded; retry in %d s", v.Decision.Name, seconds)
 }
 
@@ -37,7 +37,7 @@ func (v *Verdict) fail(header http.Header, err error) {
 	case ctx.Err() != nil:
 		v.Status = http.StatusServiceUnavailable
 	case errors.Is(err, core.ErrCostTooHigh):
-		v.Decided, v.Status = true, http.StatusTooManyRequests
+		v.Decided, v.denied, v.Status = true, true, http.StatusTooManyRequests
 		v.Detail = fmt.Sprintf("the request costs more than rate limit %q ever allows", d.Name)
 	case errors.Is(err, core.ErrUnavailable): // The limiter has already logged the outage.
 		header.Set("Retry-After", "1")

@@ -35,7 +35,7 @@ func TestRoutesApplyToEverySpelling(t *testing.T) {
 			[]string{"POST /login", "post /login", "POST  /login", " POST\t/login ", "POST //l%6Fgin"},
 			[]string{
 				"POST /login", "post /login", "POST /login/", "POST //login", "POST /a/../login", "POST /%6cogin", "POST /LOGIN",
-				"POST /login?x=1", "POST /./login", "POST /v1/login /login",
+				"POST /login?x=1", "POST /./login", "POST /login;a", "POST /a/..;/login", "POST /login.x", "POST /v1/login /login",
 			},
 			[]string{"GET /login", "POST /login2", "POST /login/x", "POST /"},
 		},
@@ -49,7 +49,7 @@ func TestRoutesApplyToEverySpelling(t *testing.T) {
 			[]string{"GET /api/", "GET /api", "PUT /api/a/b", "GET /api/../x", "GET /api/%2e%2e/x"},
 			[]string{"GET /apix", "GET /x/api/"},
 		},
-		{[]string{"/u/{id}/send"}, []string{"GET /u//send", "GET /u/%2e/send", "GET /u/a%2Fb/send"}, []string{"GET /u/send", "GET /u/a/b/send"}},
+		{[]string{"/u/{id}/send"}, []string{"GET /u//send", "GET /u/%2e/send", "GET /u/a%2Fb/send", `GET /u/a%2Fb"/send`}, []string{"GET /u/send", "GET /u/a/b/send"}},
 		{[]string{"GET /{$}"}, []string{"GET /", "HEAD /"}, []string{"GET /a", "POST /"}},
 	} {
 		for _, route := range c.routes {
@@ -68,7 +68,7 @@ func TestExemptionsErrTowardLimiting(t *testing.T) {
 	for request, wanted := range map[string]int64{
 		"GET /health": 0, "HEAD /health": 0, "GET /static/a/b": 0, "GET /users/1 /users/:id": 0,
 		"POST /health": 1, "get /health": 1, "GET /Health": 1, "GET /health/": 1, "GET /x/../health": 1, "GET /%68ealth": 1,
-		"GET /static/../login": 1, "GET /static/%2e%2e/login": 1, "GET /static": 1, "GET /users/export /users/export": 1,
+		"GET /static/../login": 1, "GET /static/%2e%2e/login": 1, "GET /static": 1, "GET /static/..;/login": 1, "GET /users/export /users/export": 1,
 	} {
 		assert.Equal(t, "Except on "+request, charge(t, gate.Rule{Except: exempt}, request), wanted)
 		assert.Equal(t, "Costs on "+request, charge(t, gate.Rule{Costs: free}, request), wanted)

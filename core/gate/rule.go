@@ -1,7 +1,9 @@
 package gate
 
 import (
+	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/keyfunc"
@@ -17,13 +19,15 @@ type Rule struct {
 	Name string
 	// Routes are where the rule applies; if empty, everywhere. A route is
 	// "POST /login", "/users/{id}", "/users/:id", or "/api/" for all below it.
-	// GET covers HEAD. The routes share one counter, unless Key joins in
+	// GET covers HEAD, and other methods are covered where they may reach the same
+	// handler. The routes share one counter, unless Key joins in
 	// [keyfunc.Route].
 	Routes []string
 	// Except are routes, in the same forms, where the rule does not apply. They
 	// exempt only the plain spelling of a path: "/health", but not "//health".
 	Except []string
-	// When, if set, applies the rule only to the requests that it accepts.
+	// When, if set, applies the rule only to the requests that it accepts. If a function of
+	// package keyfunc fails in it, other than for want of a key, that error refuses the request.
 	When func(keyfunc.Request) bool
 	// Key says whose counter a request spends.
 	Key keyfunc.Func
@@ -38,7 +42,7 @@ type Rule struct {
 	// Cost computes the cost instead of Costs. A cost of 0 skips the rule.
 	Cost func(keyfunc.Request) (int64, error)
 	// RefundOn gives the charge back after a response whose status it accepts. A
-	// panic counts as 500. Where the final status is not known, it is not called.
+	// panic before any status counts as 500. Where the final status is not known, it is not called.
 	RefundOn func(status int) bool
 	// ResetOn is like RefundOn, but forgets the key's whole count. Use it only with a
 	// key that names the account: with an IP as the key, logging in to any account
@@ -62,16 +66,19 @@ func (r Rule) Check(req keyfunc.Request) (check core.Check, err error) {
 		return check, err
 	}
 	err = r.fill(&req, &check)
+	if ofKey, ok := errors.AsType[keyError](err); ok {
+		err = ofKey.error
+	}
 	return check, err
 }
 
 func (r *Rule) fill(req *keyfunc.Request, check *core.Check) error {
 	key, err := r.Key(*req)
-	if err != nil {
-		return err
+	if err == nil && key == "" {
+		err = fmt.Errorf("%w for the rule %q", keyfunc.ErrNoKey, r.Name)
 	}
-	if key == "" {
-		return fmt.Errorf("%w for the rule %q", keyfunc.ErrNoKey, r.Name)
+	if err != nil {
+		return keyError{err}
 	}
 	limit := r.Limit
 	if r.LimitFor != nil {
@@ -104,10 +111,12 @@ type rule struct {
 	Rule
 	routes, except []route
 	costs          costs
+	mayLock        *atomic.Bool // whether its limit is a Lockout, or has ever been
 }
 
 func compile(r Rule) (rule, error) {
-	compiled := rule{Rule: r}
+	compiled := rule{Rule: r, mayLock: new(atomic.Bool)}
+	compiled.mayLock.Store(is[core.Lockout](r.Limit))
 	if err := r.validateFields(); err != nil {
 		return compiled, err
 	}
@@ -131,33 +140,4 @@ func (r *rule) parseRoutes() (err error) {
 	}
 	r.costs, err = r.parseCosts()
 	return err
-}
-
-// cost returns what the request costs under the rule: 0 if it does not apply.
-func (r *rule) cost(req *keyfunc.Request, t *target) (int64, error) {
-	if len(r.routes) > 0 && !anyRoute(r.routes, t, (*route).mayServe) ||
-		anyRoute(r.except, t, (*route).surelyServes) ||
-		r.When != nil && !r.When(*req) {
-		return 0, nil
-	}
-	if r.Cost == nil {
-		return r.costs.of(t), nil
-	}
-	cost, err := r.Cost(*req)
-	if err == nil && cost < 0 {
-		err = r.badField("Cost", fmt.Sprintf("its Cost returned %d", cost))
-	}
-	return cost, err
-}
-
-// apply fills in the check that the rule makes of a request, if it makes one.
-func (r *rule) apply(req *keyfunc.Request, t *target, check *core.Check) (applies bool, err error) {
-	if check.Cost, err = r.cost(req, t); err != nil || check.Cost == 0 {
-		return false, err
-	}
-	if err = r.fill(req, check); err == nil && r.Shadow && r.LimitFor != nil {
-		// An invalid limit would fail the whole Allow, and a shadow must never fail a request.
-		err = check.Validate()
-	}
-	return err == nil, err
 }

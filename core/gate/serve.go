@@ -1,51 +1,85 @@
 package gate
 
 import (
+	"net"
 	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
 
+	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/gate/internal/recorder"
 	"github.com/weir/weir/core/gate/internal/rpc"
 )
 
-// Serve runs the handler of a request that was let through, calls [Verdict.Finish] with its
-// status, also after a panic, and returns its error.
+// Serve runs the handler of a request that was let through, and returns its error. It keeps the
+// rate-limit headers on the response. Then, also after a panic, it applies RefundOn and ResetOn, and
+// frees the request's InFlight slots: after a hijack, once the connection is closed.
 //
-// w points to where the handler gets its writer. If a rule depends on the status, Serve puts
-// a writer there that watches the response, until the handler returns. If the handler has
-// then sent nothing, unsent is asked what the framework will send: zero if it is not known.
-func (v *Verdict) Serve(w *http.ResponseWriter, handler func() error, unsent func(error) int) error {
-	status := http.StatusInternalServerError // If the handler panics, Finish gets this.
-	defer func() { v.Finish(status) }()
-	if !v.NeedsStatus() {
+// w points to where the handler gets its writer. If a rule applied, Serve puts a writer
+// there that watches the response, until the handler returns. If the handler has then sent
+// nothing, unsent is asked what the framework will send: zero if it is not known.
+func (v *Verdict) Serve(w *http.ResponseWriter, handler func() error, unsent func(error) int) (err error) {
+	if !v.Decided {
 		return handler()
 	}
-	var sent recorder.Recorder
-	original := *w
-	*w = sent.Watch(original)
-	defer func() { *w = original }()
-	err, pending := handler(), 0
-	if !sent.Started() {
+	s, original := &serving{verdict: v}, *w
+	s.holders.Store(1)
+	s.sent.Listener = s
+	defer s.letGo()
+	*w = s.sent.Watch(original)
+
+	pending := http.StatusInternalServerError // If the handler panics, this stays.
+	defer func() {
+		*w = original
+		if !s.sent.Started() {
+			v.report.write(original.Header())
+		}
+		if v.NeedsStatus() {
+			v.settle(s.status(pending, err))
+		}
+	}()
+	err = handler()
+	if !s.sent.Started() {
 		pending = unsent(err)
-	}
-	status = sent.Status(pending)
-	if err != nil && status < http.StatusBadRequest {
-		status = 0 // The handler failed, so a status below 400 must not earn a refund.
 	}
 	return err
 }
 
-// Outcome reads how an RPC ended, which its HTTP status does not show. It is for an adapter
-// that cannot use [Verdict.Serve], because its framework's writer has a type of its own.
-// The zero value is ready for one response.
-type Outcome struct{ rpc rpc.Outcome }
+// serving is a request in its handler.
+type serving struct {
+	verdict *Verdict
+	sent    recorder.Recorder
+	// holders counts what needs the request's slots: the handler, and a hijacked connection.
+	holders atomic.Int32
+}
 
-// Wrote takes the response's header and the next part of its body.
-func (o *Outcome) Wrote(header http.Header, p []byte) {
-	if o.rpc.NeedsBody(header) {
-		_, _ = o.rpc.Write(p)
+// BeforeHeader implements [recorder.Listener].
+func (s *serving) BeforeHeader(header http.Header) { s.verdict.report.write(header) }
+
+// Hijacked implements [recorder.Listener].
+func (s *serving) Hijacked(conn net.Conn) net.Conn {
+	if !slices.ContainsFunc(s.verdict.applied, func(a application) bool { return is[core.InFlight](a.check.Limit) }) {
+		return conn
+	}
+	s.holders.Add(1)
+	return recorder.OnClose(conn, s.letGo)
+}
+
+func (s *serving) letGo() {
+	if s.holders.Add(-1) == 0 {
+		s.verdict.release()
 	}
 }
 
-// Status returns the status to give [Verdict.Finish]. That is the one sent, unless it is an
-// RPC's 200: then it is that of the RPC's code, or zero if the code cannot be seen.
-func (o *Outcome) Status(header http.Header, sent int) int { return o.rpc.Status(sent, header) }
+// status returns the one that the rules are to see, or zero if none should earn a refund.
+func (s *serving) status(pending int, err error) int {
+	v, status := s.verdict, s.sent.Status(pending)
+	switch {
+	case err != nil && status < http.StatusBadRequest:
+		return 0 // The handler failed, so this is no success.
+	case s.sent.SentMessage() && rpc.CutByClient(v.request, status, time.Since(v.asked)):
+		return 0
+	}
+	return status
+}

@@ -1,21 +1,43 @@
 package gate
 
-import "github.com/weir/weir/core"
+import (
+	"slices"
+
+	"github.com/weir/weir/core"
+)
 
 // VerdictKey is where an adapter stores a *[Verdict] that is Decided, so that
 // [keyfunc.Request.Value] finds it. That is how a gate learns of the middlewares outside it.
 const VerdictKey = "github.com/weir/weir.Verdict"
 
-// warnOfRepeats logs, once for each rule, that an outer middleware has charged it too.
-func (g *Gate) warnOfRepeats(d *core.Decision, outer *Verdict) {
-	for ; outer != nil; outer = outer.outer {
-		for _, result := range d.Results {
-			if _, repeated := outer.Decision.Get(result.Name); !repeated || outer.gate.limiter != g.limiter {
+// takeOverRepeats refunds what outer middlewares have charged to this one's counters, which are about
+// to be charged again. The handler sees only the innermost Decision, so that must hold the charge.
+// A charge goes back only once, so a handler that dispatches many requests pays for each.
+func (v *Verdict) takeOverRepeats() {
+	for outer := v.outer; outer != nil; outer = outer.outer {
+		if outer.gate.limiter != v.gate.limiter || outer.request.RequestURI != v.request.RequestURI {
+			continue
+		}
+		for _, earlier := range outer.applied {
+			i := slices.IndexFunc(v.applied, func(a application) bool { return sameCounter(a.check, earlier.check) })
+			if i < 0 {
 				continue
 			}
-			if _, warned := g.repeated.LoadOrStore(result.Name, true); !warned {
-				g.limiter.Logger().Warn("weir: a rule charges one request twice; mount its middleware once, or give each rule its own Name", "rule", result.Name)
+			a := &v.applied[i]
+			if a.check.Shadow && !earlier.check.Shadow { // It would not charge beyond its limit, so the outer charge stays.
+				v.applied = slices.Delete(v.applied, i, i+1)
+				continue
 			}
+			a.check.Cost = max(a.check.Cost, earlier.check.Cost)
+			if a.refundOn == nil {
+				a.refundOn = earlier.refundOn
+			}
+			outer.refund([]string{earlier.check.Name})
 		}
 	}
+}
+
+// sameCounter reports whether two checks spend one counter.
+func sameCounter(a, b core.Check) bool {
+	return a.Name == b.Name && a.Key == b.Key && core.Describe(a.Limit).SharesCounter(core.Describe(b.Limit))
 }

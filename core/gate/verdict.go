@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/core"
+	"github.com/weir/weir/core/gate/internal/recorder"
 )
 
 // Verdict is what becomes of one request.
@@ -22,65 +24,63 @@ type Verdict struct {
 	// Detail explains Status in words that are safe to show the client.
 	Detail string
 
-	gate     *Gate
-	request  *http.Request
-	outer    *Verdict      // that of the nearest middleware outside this one that made a decision
-	wait     time.Duration // Retry-After before it was rounded, or zero if no wait would help
-	watchers []watcher
+	gate    *Gate
+	request *http.Request
+	outer   *Verdict // that of the nearest middleware outside this one that made a decision
+	applied []application
+	asked   time.Time
+	report  *report
+	body    *recorder.Body // nil unless the request has one, and a rule depends on the status
+	denied  bool
+	wait    time.Duration // Retry-After before it was rounded, or zero if no wait would help
 }
 
 // Denied reports whether a limit refused the request, which is when an adapter
 // calls its Denied option.
-func (v *Verdict) Denied() bool { return v.Decided && v.Status == http.StatusTooManyRequests }
+func (v *Verdict) Denied() bool { return v.denied }
 
-// NeedsStatus reports whether a rule depends on the handler's status. If not,
-// the adapter need not watch the response.
-func (v *Verdict) NeedsStatus() bool { return v.Decided && v.Status == 0 && len(v.watchers) > 0 }
-
-// watcher is a check whose rule depends on the status.
-type watcher struct {
-	rule  *rule
-	check core.Check
-	// onRoute says that the status is surely that of the rule's own handler. A
-	// catch-all's 200 for "/LOGIN" must not clear the failures at "/login".
-	onRoute bool
-}
-
-// watch keeps a check for Finish, if its rule depends on the status.
-func (v *Verdict) watch(r *rule, t *target, check *core.Check) {
-	if r.RefundOn != nil || r.ResetOn != nil {
-		v.watchers = append(v.watchers, watcher{r, *check, len(r.routes) == 0 || anyRoute(r.routes, t, (*route).surelyServes)})
-	}
+// NeedsStatus reports whether a rule depends on the handler's status.
+func (v *Verdict) NeedsStatus() bool {
+	return v.Decided && v.Status == 0 &&
+		slices.ContainsFunc(v.applied, func(a application) bool { return a.refundOn != nil || a.rule.ResetOn != nil })
 }
 
 // Finish releases the request's InFlight slots, and applies RefundOn and ResetOn.
-// status is the handler's: 500 for a panic, and zero if it is not known, which
-// leaves every charge standing.
+// status is the handler's, or zero if it is not known, which leaves every charge standing.
+// [Verdict.Serve] does this itself.
 func (v *Verdict) Finish(status int) {
-	if !v.Decided || v.Status != 0 {
-		return
+	if v.Decided && v.Status == 0 {
+		defer v.release() // Deferred, in case a callback panics.
+		v.settle(status)
 	}
-	g, ctx := v.gate, v.request.Context()
-	defer func() { g.logUnexpected(ctx, g.limiter.Release(ctx, v.Decision)) }() // Deferred, in case a callback panics.
+}
 
+func (v *Verdict) release() {
+	ctx := v.request.Context()
+	v.gate.logUnexpected(ctx, v.gate.limiter.Release(ctx, v.Decision))
+}
+
+// settle applies RefundOn and ResetOn.
+func (v *Verdict) settle(status int) {
+	g, ctx := v.gate, v.request.Context()
 	// A handler that stops early without writing anything appears to have answered 200.
 	// So no status is believed if the client has left, and only a failure is believed if
 	// the deadline has passed.
 	if ended := ctx.Err(); status == 0 || errors.Is(ended, context.Canceled) || ended != nil && status < http.StatusBadRequest {
 		return
 	}
+	if status >= http.StatusInternalServerError && v.body != nil && v.body.Broke() {
+		return // A proxy answers 502 to a body that its client has spoiled.
+	}
 	var refunds []string
 	var resets []core.Check
-	for _, w := range v.watchers {
-		if _, decided := v.Decision.Get(w.rule.Name); !decided {
-			continue
+	for _, a := range v.applied {
+		reset := a.rule.ResetOn != nil && a.rule.ResetOn(status)
+		if a.refundOn != nil && a.refundOn(status) || reset && !a.onRoute {
+			refunds = append(refunds, a.rule.Name)
 		}
-		reset := w.rule.ResetOn != nil && w.rule.ResetOn(status)
-		if w.rule.RefundOn != nil && w.rule.RefundOn(status) || reset && !w.onRoute {
-			refunds = append(refunds, w.rule.Name)
-		}
-		if reset && w.onRoute {
-			resets = append(resets, w.check)
+		if reset && a.onRoute {
+			resets = append(resets, a.check)
 		}
 	}
 	v.refund(refunds)

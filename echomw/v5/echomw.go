@@ -45,7 +45,7 @@ func New(limiter *core.Limiter, opts Options) (echo.MiddlewareFunc, error) {
 		return func(c *echo.Context) error {
 			v := g.Admit(Request(c), c.Response().Header())
 			if v.Decided {
-				c.Set(gate.VerdictKey, new(v))
+				c.Set(gate.VerdictKey, &v)
 			}
 			switch {
 			case v.Denied() && opts.Denied != nil:
@@ -80,10 +80,8 @@ func serve(next echo.HandlerFunc, c *echo.Context, v *gate.Verdict) error {
 	}
 	given := original
 	return v.Serve(&given, func() error {
-		if v.NeedsStatus() {
-			c.SetResponse(given)
-			defer c.SetResponse(original)
-		}
+		c.SetResponse(given)
+		defer c.SetResponse(original)
 		return next(c)
 	}, unsent)
 }
@@ -108,12 +106,15 @@ func Decision(c *echo.Context) (core.Decision, bool) {
 
 // Request returns c as key functions see it, for [gate.Rule.Check] in a handler.
 func Request(c *echo.Context) keyfunc.Request {
-	template := c.Path()
-	if c.Get(echo.ContextKeyHeaderAllow) != nil {
+	template, wrongMethod := c.Path(), c.Get(echo.ContextKeyHeaderAllow) != nil
+	if wrongMethod {
 		template = "" // The path has routes, but none for this method.
 	}
 	req := keyfunc.NewRequest(c.Request(), template, router{c})
-	req.AnyMethod = false // echo matches by method, even if Request.Pattern has the same text.
+	req.AnyMethod = template != "" && c.RouteInfo().Method == echo.RouteAny
+	if wrongMethod || c.RouteInfo().Method == c.Request().Method {
+		req.Methods = keyfunc.OneMethod
+	}
 	return req
 }
 

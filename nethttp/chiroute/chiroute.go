@@ -32,16 +32,23 @@ func Template(r *http.Request) string {
 	// The context does not say which middleware has run, so the dry run starts from the top.
 	root, run := routerOf(mux), newDryRun(r, live)
 	found := run.route(root)
-	if !run.agreesWith(live) {
+	switch {
+	case !run.agreesWith(live):
 		// Middleware that we do not know has changed the path, or chi is inside a hidden router.
 		run = newDryRun(r, live)
 		found = run.resume(root, live)
+	case r.Method == http.MethodTrace && live.RouteMethod != "":
+		// nethttp asks about TRACE to learn whether a handler serves all methods, but chi has
+		// already fixed the real method, and the first run followed that.
+		run = newDryRun(r, live)
+		run.state.RouteMethod = http.MethodTrace
+		found = run.route(root)
 	}
 	if !found {
 		return ""
 	}
 	for _, name := range run.state.URLParams.Keys {
-		if value := run.state.URLParam(name); value != r.PathValue(name) {
+		if value := run.state.URLParam(name); value != r.PathValue(name) && r.Method != http.MethodTrace {
 			r.SetPathValue(name, value)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/core"
+	"github.com/weir/weir/core/policy"
 	"github.com/weir/weir/internal/testkit/assert"
 	"github.com/weir/weir/keyfunc"
 	"github.com/weir/weir/nethttp"
@@ -39,6 +40,22 @@ func TestBehindRealProxies(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestNginxThatSetsNoHeaderExemptsNobody(t *testing.T) {
+	rules, err := policy.Parse([]byte(`
+trusted_proxies: [127.0.0.1]
+exempt: [private]
+rules: [{name: once, key: ip, limit: {type: sliding_log, max: 1, per: 1h}}]`), policy.Options{})
+	assert.OK(t, err)
+	limiter, err := core.NewLocal(core.Options{})
+	assert.OK(t, err)
+	server := httptest.NewServer(nethttp.MustNew(limiter, nethttp.Options{Rules: rules})(http.NotFoundHandler()))
+	t.Cleanup(server.Close)
+	nginx := proxies[0]
+	silent, naming := nginx.startWith(t, "location / { proxy_pass "+server.URL+"; }"), nginx.start(t, server.Listener.Addr().String())
+	assert.Equal(t, "without the header", get(t, silent, alice)+" "+get(t, silent, alice), "404 429")
+	assert.Equal(t, "with it", get(t, naming, alice)+" "+get(t, naming, alice), "404 404")
 }
 
 // startApplication allows each client one request, and answers it with the client's key.

@@ -73,8 +73,13 @@ http://127.0.0.1:PORT {
 // start runs the proxy in front of upstream until the test ends, and returns its address.
 func (p proxy) start(t *testing.T, upstream string) (addr string) {
 	t.Helper()
+	return p.startWith(t, strings.ReplaceAll(p.documentedBlock(t), "127.0.0.1:8080", upstream))
+}
+
+// startWith is start for a block of configuration other than the manual's.
+func (p proxy) startWith(t *testing.T, block string) (addr string) {
+	t.Helper()
 	program, folder, port := p.find(t), t.TempDir(), freePort(t)
-	block := strings.ReplaceAll(p.documentedBlock(t), "127.0.0.1:8080", upstream)
 	config := strings.NewReplacer("PORT", port, "BLOCK", block).Replace(p.frame)
 	assert.OK(t, os.WriteFile(filepath.Join(folder, "config"), []byte(config), 0o600))
 

@@ -135,3 +135,10 @@ func TestChartOfAnySpan(t *testing.T) {
 		assert.Contains(t, string(report.Chart()), "in each "+step+";", `text-anchor="middle">`)
 	}
 }
+
+func TestARouteIsReplayedForItsOwnMethod(t *testing.T) {
+	posts := perMinute("posts", 1)
+	posts.Routes = []string{"POST /items"}
+	report := replayed(t, defaultBounds, line("::1", 0, "POST /items", 200)+line("::1", 0, "PUT /items", 200), posts)
+	assert.Equal(t, "requests", report.Rules[0].Requests, 1)
+}

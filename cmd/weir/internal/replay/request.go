@@ -54,7 +54,9 @@ func (r *request) from(e *accesslog.Entry) keyfunc.Request {
 		// Without that entry, trusted_hops would reach one that the client forged.
 		h.Header["X-Forwarded-For"] = []string{e.ForwardedFor, hop}
 	}
-	return keyfunc.NewRequest(h, "", nil)
+	req := keyfunc.NewRequest(h, "", nil)
+	req.Methods = keyfunc.OneMethod // A log does not show the router, and most have a handler for each method.
+	return req
 }
 
 // parseTarget takes a target that net/url refuses, such as "/100%", as it stands, since

@@ -2,8 +2,6 @@
 package recorder
 
 import (
-	"bufio"
-	"io"
 	"net"
 	"net/http"
 
@@ -12,19 +10,34 @@ import (
 	"github.com/weir/weir/core/gate/internal/rpc"
 )
 
-// Recorder notes the status of one response. Its zero value is ready to use.
+// Listener hears what becomes of a response.
+type Listener interface {
+	// BeforeHeader is called when the final header may be about to leave.
+	BeforeHeader(http.Header)
+	// Hijacked returns the connection to give the handler in place of the real one.
+	Hijacked(net.Conn) net.Conn
+}
+
+// Recorder notes the status of one response.
 type Recorder struct {
+	Listener Listener
+
 	status   int
 	hijacked bool
 	header   http.Header
 	rpc      rpc.Outcome
+	usual    writer
 }
 
-// Watch returns the writer to give the handler in place of w. It has the same optional
-// interfaces as w, such as [http.Flusher], since handlers test for them.
+// Watch returns the writer to give the handler in place of w. It keeps the optional
+// interfaces that handlers test for, such as [http.Flusher].
 func (r *Recorder) Watch(w http.ResponseWriter) http.ResponseWriter {
 	r.header = w.Header()
-	watched := httpsnoop.Wrap(w, r.hooks())
+	if _, isUsual := w.(http1Writer); isUsual && r.usual.recorder == nil { // httpsnoop's closures cost a tenth of gin's rate.
+		r.usual = writer{w, r}
+		return &r.usual
+	}
+	watched := httpsnoop.Wrap(w, (&writer{w, r}).hooks())
 	if inner := hiddenHijacker(w); inner != nil {
 		return unwrappingTo(watched, r.Watch(inner))
 	}
@@ -48,61 +61,12 @@ func (r *Recorder) Status(pending int) int {
 	}
 }
 
+// SentMessage reports whether the response is an RPC's, and has had more than its outcome.
+func (r *Recorder) SentMessage() bool { return r.rpc.SentMessage() }
+
 func (r *Recorder) sent(status int) {
 	if informational := status < http.StatusOK && status != http.StatusSwitchingProtocols; r.status == 0 && !informational {
+		r.Listener.BeforeHeader(r.header)
 		r.status = status
-	}
-}
-
-// hooks covers each method that starts a response. httpsnoop also passes WriteString
-// through the Write hook.
-func (r *Recorder) hooks() httpsnoop.Hooks {
-	return httpsnoop.Hooks{
-		WriteHeader: func(next httpsnoop.WriteHeaderFunc) httpsnoop.WriteHeaderFunc {
-			return func(status int) {
-				r.sent(status)
-				next(status)
-			}
-		},
-		Write: func(next httpsnoop.WriteFunc) httpsnoop.WriteFunc {
-			return func(p []byte) (int, error) {
-				r.sent(http.StatusOK)
-				if r.rpc.NeedsBody(r.header) {
-					_, _ = r.rpc.Write(p)
-				}
-				return next(p)
-			}
-		},
-		ReadFrom: func(next httpsnoop.ReadFromFunc) httpsnoop.ReadFromFunc {
-			return func(source io.Reader) (int64, error) {
-				if r.rpc.NeedsBody(r.header) {
-					source = io.TeeReader(source, &r.rpc)
-				}
-				n, err := next(source)
-				if n > 0 { // net/http sends no header for an empty source.
-					r.sent(http.StatusOK)
-				}
-				return n, err
-			}
-		},
-		Flush: func(next httpsnoop.FlushFunc) httpsnoop.FlushFunc {
-			return func() {
-				r.sent(http.StatusOK)
-				next()
-			}
-		},
-		FlushError: func(next httpsnoop.FlushErrorFunc) httpsnoop.FlushErrorFunc {
-			return func() error {
-				r.sent(http.StatusOK)
-				return next()
-			}
-		},
-		Hijack: func(next httpsnoop.HijackFunc) httpsnoop.HijackFunc {
-			return func() (net.Conn, *bufio.ReadWriter, error) {
-				conn, buffers, err := next()
-				r.hijacked = r.hijacked || err == nil
-				return conn, buffers, err
-			}
-		},
 	}
 }

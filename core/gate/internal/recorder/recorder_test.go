@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -21,6 +22,11 @@ type (
 
 func (w logging) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 func (w flushingLogging) Flush()              { _ = http.NewResponseController(w.ResponseWriter).Flush() }
+
+type deaf struct{}
+
+func (deaf) BeforeHeader(http.Header)        {}
+func (deaf) Hijacked(conn net.Conn) net.Conn { return conn }
 
 // onEachWriter runs a test with net/http's own writer, bare and inside other middleware's.
 func onEachWriter(t *testing.T, test func(*testing.T, http.ResponseWriter)) {
@@ -71,7 +77,7 @@ func TestTheStatusIsTheOneThatTheClientGets(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			onEachWriter(t, func(t *testing.T, w http.ResponseWriter) {
-				var response recorder.Recorder
+				response := recorder.Recorder{Listener: deaf{}}
 				c.handle(response.Watch(w))
 				assert.Equal(t, "status", response.Status(pending), c.status)
 			})

@@ -18,6 +18,7 @@ type frameScanner struct {
 	prefix      []byte // of the current frame
 	missing     int64  // bytes of the current frame's payload that are still to come
 	inLastFrame bool
+	sawMessage  bool
 	payload     []byte // of the last frame
 	unreadable  bool
 }
@@ -63,6 +64,7 @@ func (s *frameScanner) scanPrefix(c byte) {
 	if s.prefix = append(s.prefix, c); len(s.prefix) == framePrefixSize {
 		s.missing = int64(binary.BigEndian.Uint32(s.prefix[1:]))
 		s.inLastFrame = s.prefix[0]&s.lastFlag != 0
+		s.sawMessage = s.sawMessage || !s.inLastFrame
 		s.unreadable = s.inLastFrame && s.missing > maxLastFrame
 	}
 }

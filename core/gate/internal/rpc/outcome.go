@@ -13,10 +13,10 @@ import (
 type Outcome struct {
 	started  bool
 	protocol protocol
-	frames   *frameScanner // set if the outcome comes in the body
+	frames   *frameScanner // set for every protocol that has frames
 }
 
-// NeedsBody reports whether the outcome comes in the body, which must then be given to
+// NeedsBody reports whether the body is an RPC's frames, which must then be given to
 // Write. Call it before each write, with the response's header.
 func (o *Outcome) NeedsBody(header http.Header) bool {
 	if !o.started {
@@ -24,6 +24,8 @@ func (o *Outcome) NeedsBody(header http.Header) bool {
 		switch o.protocol {
 		case grpcWeb, grpcWebText:
 			o.frames = &frameScanner{lastFlag: flagTrailers, base64: o.protocol == grpcWebText}
+		case grpc:
+			o.frames = &frameScanner{} // Its outcome is in the trailers.
 		case connectStream:
 			o.frames = &frameScanner{lastFlag: flagEndStream}
 		}
@@ -36,6 +38,9 @@ func (o *Outcome) Write(p []byte) (int, error) {
 	o.frames.scan(p)
 	return len(p), nil
 }
+
+// SentMessage reports whether the body has had a frame other than the outcome.
+func (o *Outcome) SentMessage() bool { return o.frames != nil && o.frames.sawMessage }
 
 // Status returns the HTTP status that a finished response stands for. That is the status
 // sent, unless it is an RPC's 200: then it is that of the RPC's code, or zero if the code

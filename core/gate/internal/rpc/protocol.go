@@ -47,7 +47,7 @@ func protocolOfRequest(r *http.Request) protocol {
 	versioned := r.Header.Get("Connect-Protocol-Version") != ""
 	switch r.Method {
 	case http.MethodPost:
-		if p := protocolOfBody(r.Header); p != plainHTTP {
+		if p := protocolOfBody(r.Header); p != plainHTTP && (p != grpc || r.ProtoMajor >= 2) { // gRPC needs HTTP/2.
 			return p
 		}
 		if versioned || mediaType(r.Header) == "application/proto" {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"math"
 	"net/http"
 	"strconv"
 	"strings"
@@ -49,8 +50,11 @@ func (f refusal) setGRPCHeaders(header http.Header) {
 	header.Set("Grpc-Status", strconv.Itoa(int(f.code)))
 	header.Set("Grpc-Message", percentEncode(f.message))
 	if f.wait > 0 {
-		header.Set(pushback, strconv.FormatInt(f.wait.Milliseconds(), 10))
 		header.Set("Grpc-Status-Details-Bin", base64.RawStdEncoding.EncodeToString(f.statusMessage()))
+	}
+	// Clients read the pushback as a signed 32-bit number.
+	if milliseconds := f.wait.Milliseconds(); 0 < milliseconds && milliseconds <= math.MaxInt32 {
+		header.Set(pushback, strconv.FormatInt(milliseconds, 10))
 	} else if f.code == resourceExhausted {
 		header.Set(pushback, doNotRetry)
 	}
