@@ -117,7 +117,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"colons":   plain + "    routes: [GET /users/:id]\nexempt: [::1, 2001:db8::/32]\n",
 		"UTF-16":   wide,
 		"quoted":   strings.NewReplacer("60", `"60"`, "1m", "'60 s'").Replace(plain),
-		"capitals": strings.ToUpper(plain),
+		"capitals": strings.ToUpper(strings.Replace(plain, "1m", "60s", 1)),
 		"Go names": strings.ReplaceAll(plain, "sliding_log", "SlidingLog"),
 		"markers":  "# limits\n---\n" + plain + "\t\n\t# the end\n...\n",
 		"JSON":     "{\n\t\"rules\": [{\"name\": \"api\", \"key\": \"ip\", \"limit\": {\"type\": \"sliding_log\", \"max\": 60, \"per\": \"1m\"}}]\n}",

@@ -1,6 +1,7 @@
 package duration
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -19,5 +20,19 @@ func TestParse(t *testing.T) {
 		if got, err := Parse(text); err == nil {
 			t.Errorf("%q was read as %v", text, got)
 		}
+	}
+}
+
+func TestACapitalMIsMinutesOnlyWhereItCannotBeMonths(t *testing.T) {
+	for text, wanted := range map[string]time.Duration{
+		"1H30M": 90 * time.Minute, "1D 1M": 1441 * time.Minute, "1M30S": 90 * time.Second, "1MS": time.Millisecond, "1Ms": time.Millisecond,
+	} {
+		got, err := Parse(text)
+		assert.OK(t, err)
+		assert.Equal(t, text, got, wanted)
+	}
+	for _, text := range []string{"1M", " 1 M ", "1M15D", "1M12h", "1M30m"} {
+		_, err := Parse(text)
+		assert.Contains(t, fmt.Sprint(err), "minutes or months", "write 1m")
 	}
 }

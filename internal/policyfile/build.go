@@ -67,11 +67,8 @@ func (r *reader) condition(rule *Rule, app Application) func(keyfunc.Request) bo
 	case builtIn && app.User == nil:
 		r.report(at, needsUser)
 	case builtIn:
-		wantsUser := rule.When == SignedIn
-		return func(req keyfunc.Request) bool {
-			user, err := app.User(req)
-			return (err == nil && user != "") == wantsUser
-		}
+		hasUser, wantsUser := keyfunc.Has(app.User), rule.When == SignedIn
+		return func(req keyfunc.Request) bool { return hasUser(req) == wantsUser }
 	case custom == nil:
 		r.report(at, fmt.Sprintf("%.40q is not a condition; use anonymous, signed_in or a name in Options.Conditions (%s)", rule.When, supplied(app.Conditions)))
 	}

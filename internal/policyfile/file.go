@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/weir/weir/core/gate"
 	"github.com/weir/weir/keyfunc"
@@ -104,7 +105,8 @@ func (r *reader) networks(n *node) (networks []string) {
 		if _, err := keyfunc.FromNetworks(keyfunc.IPOptions{}, text); err != nil {
 			r.relay(item, err)
 		} else {
-			networks = append(networks, text)
+			// One entry can hold several, with commas between them.
+			networks = append(networks, strings.Fields(strings.ReplaceAll(text, ",", " "))...)
 		}
 	}
 	return networks

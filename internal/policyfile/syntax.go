@@ -2,6 +2,7 @@ package policyfile
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -40,23 +41,39 @@ func (r *reader) document(raw []byte) ast.Node {
 	if r.reportExcess(tokens); len(r.problems) > 0 {
 		return nil
 	}
+	if tokens = r.firstDocument(tokens); len(r.problems) > 0 {
+		return nil
+	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey()) // The reader reports each repeat itself.
 	if err != nil {
 		r.reportSyntax(err)
 		return nil
 	}
-	var body ast.Node
-	for _, doc := range file.Docs {
-		switch {
-		case doc.Body == nil || doc.Body.Type() == ast.DirectiveType:
-		case body != nil:
-			r.report(&node{line: lineOf(doc.Body)}, `a second document starts here; remove the "---" before it`)
-		default:
-			body = doc.Body
-		}
-	}
-	if body == nil {
+	if len(file.Docs) == 0 || file.Docs[0].Body == nil {
 		r.report(wholeFile, `the file is empty; it needs "rules:" and at least one rule`)
+		return nil
+	}
+	return file.Docs[0].Body
+}
+
+// firstDocument returns the tokens without markers, directives and comments, and reports a
+// second document. The YAML parser would silently drop whatever follows an empty one.
+func (r *reader) firstDocument(tokens token.Tokens) (body token.Tokens) {
+	var marker *token.Token
+	directiveLine := -1
+	for _, t := range tokens {
+		switch {
+		case t.Type == token.CommentType, t.Position.Line == directiveLine:
+		case t.Type == token.DirectiveType && len(body) == 0:
+			directiveLine = t.Position.Line
+		case t.Type == token.DocumentHeaderType, t.Type == token.DocumentEndType:
+			marker = t
+		case marker != nil && len(body) > 0:
+			r.report(&node{line: max(t.Position.Line, 1)}, fmt.Sprintf("a second document starts here; remove the %q before it", marker.Value))
+			return nil
+		default:
+			body, marker = append(body, t), nil
+		}
 	}
 	return body
 }
