@@ -2,8 +2,6 @@ package examples_test
 
 import (
 	"fmt"
-	"log"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -15,34 +13,6 @@ import (
 	"github.com/weir/weir/keyfunc"
 	"github.com/weir/weir/nethttp"
 )
-
-// forwardTo proxies to upstream, and sends the gateway's rate-limit headers in place of its.
-func forwardTo(upstream *url.URL) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		ours := w.Header().Clone() // The proxy clears the headers after a 1xx response.
-		proxy := httputil.ReverseProxy{
-			Rewrite: func(r *httputil.ProxyRequest) {
-				r.SetURL(upstream)
-				r.SetXForwarded()
-			},
-			ModifyResponse: func(response *http.Response) error {
-				for name := range ours {
-					if strings.Contains(name, "Ratelimit") {
-						response.Header.Del(name)
-					}
-				}
-				maps.Copy(w.Header(), ours)
-				return nil
-			},
-			ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-				log.Print("upstream: ", err)
-				maps.Copy(w.Header(), ours)
-				w.WriteHeader(http.StatusBadGateway)
-			},
-		}
-		proxy.ServeHTTP(w, r)
-	})
-}
 
 func Example_gateway() {
 	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -61,7 +31,10 @@ func Example_gateway() {
 	limit := nethttp.MustNew(limiter, nethttp.Options{Rules: []nethttp.Rule{
 		{Name: "gateway", Key: keyfunc.IP(), Limit: core.SlidingLog{Max: 3, Per: time.Minute}},
 	}})
-	gateway := limit(forwardTo(upstream))
+	gateway := limit(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(upstream)
+		r.SetXForwarded()
+	}})
 
 	server := httptest.NewServer(gateway)
 	defer server.Close()

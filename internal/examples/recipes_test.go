@@ -42,7 +42,7 @@ func Example_plans() {
 		"enterprise": core.Unlimited{},
 	}
 	byUser := keyfunc.User(userKey{})
-	signedIn := func(r keyfunc.Request) bool { _, err := byUser(r); return err == nil }
+	signedIn := keyfunc.Has(byUser)
 	anonymous := func(r keyfunc.Request) bool { return !signedIn(r) }
 	rules := []nethttp.Rule{
 		{Name: "anonymous", When: anonymous, Key: keyfunc.IP(), Limit: core.SlidingLog{Max: 60, Per: time.Minute}},

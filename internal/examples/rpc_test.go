@@ -31,6 +31,7 @@ func Example_rpc() {
 
 	for range 4 {
 		w, r := httptest.NewRecorder(), httptest.NewRequest("POST", "/shop.v1.Accounts/Login", nil)
+		r.ProtoMajor = 2
 		r.Header.Set("Content-Type", "application/grpc")
 		server.Handler.ServeHTTP(w, r)
 		fmt.Print(w.Header().Get("Grpc-Status"), " ")
