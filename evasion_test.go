@@ -46,6 +46,23 @@ func proxyTo(t *testing.T, upstream http.HandlerFunc) func(apptest.Exchange) {
 	return func(x apptest.Exchange) { proxy.ServeHTTP(x.ResponseWriter, x.HTTP) }
 }
 
+// manualDeadline is a context whose deadline passes when the test says so.
+type manualDeadline struct {
+	context.Context
+	passed chan struct{}
+}
+
+func (c *manualDeadline) Done() <-chan struct{} { return c.passed }
+
+func (c *manualDeadline) Err() error {
+	select {
+	case <-c.passed:
+		return context.DeadlineExceeded
+	default:
+		return nil
+	}
+}
+
 // evasions are the ways in which a client might get more than its limit.
 var evasions = map[string]func(*testing.T, *apptest.App){
 	"a proxy that names no client exempts nobody": func(t *testing.T, a *apptest.App) {
@@ -117,6 +134,29 @@ var evasions = map[string]func(*testing.T, *apptest.App){
 		a.Use(quota)
 		assert.Equal(t, "body", a.Gets(200, "GET /a").Body, "900 tokens")
 		a.Active.Wait()
+		assert.Equal(t, "left", a.Left(quota), 8)
+	},
+	"an answer that outlasts the deadline stays charged": func(t *testing.T, a *apptest.App) {
+		quota, deadline := monthly(9), &manualDeadline{passed: make(chan struct{})}
+		quota.RefundOn = failed
+		a.Outer = func(next http.Handler) http.Handler {
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				deadline.Context = context.WithoutCancel(r.Context())
+				next.ServeHTTP(w, r.WithContext(deadline))
+			})
+		}
+		a.Handle = proxyTo(t, func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.WriteString(w, "900 tokens")
+			w.(http.Flusher).Flush()
+			<-r.Context().Done()
+		})
+		a.Use(quota)
+		got, err := http.DefaultClient.Do(a.Request(t.Context(), "GET /a"))
+		assert.OK(t, err)
+		close(deadline.passed)
+		a.Active.Wait()
+		assert.OK(t, got.Body.Close())
+		assert.Equal(t, "status", got.StatusCode, 200)
 		assert.Equal(t, "left", a.Left(quota), 8)
 	},
 	"a client's own deadline earns no refund once output has begun": func(t *testing.T, a *apptest.App) {

@@ -33,7 +33,7 @@ type endpoint struct{ name, method, path string }
 
 var site = []endpoint{
 	{"login", "", "/login"}, {"login", "", "/api/login"},
-	{"page", "GET", "/export"}, {"export", "POST", "/export"}, {"import", "", "/import"},
+	{"page", "GET", "/export"}, {"export", "POST", "/export"}, {"cancel", "DELETE", "/export"}, {"import", "", "/import"},
 	{"exempt", "GET", "/health"}, {"exempt", "GET", "/static/*"}, {"other", "POST", "/health"}, {"other", "GET", "/static"},
 }
 
@@ -132,16 +132,23 @@ func placements(l *core.Limiter, rules []gate.Rule) map[string]http.Handler {
 		"around gin":  plain(onGin()), "in gin": onGin(ginmw.MustNew(l, ginmw.Options{Rules: rules})),
 		"around echo": plain(onEcho()), "in echo": onEcho(echomw.MustNew(l, echomw.Options{Rules: rules})),
 		"around echo5": plain(onEcho5()), "in echo5": onEcho5(echomw5.MustNew(l, echomw5.Options{Rules: rules})),
-		"on chi's handlers, with Route": onChi(chiPaths, withRoute(chiroute.Template)),
+		"in echo5, as net/http middleware": onEcho5(echo5.WrapMiddleware(plain)),
 	}
 	for name, limit := range map[string]layer{"": plain, ", with Route": withRoute(chiroute.Template)} {
 		all["around chi"+name] = limit(onChi(chiPaths, unchanged))
 		all["around chi without CleanPath"+name] = limit(onChi(chiPaths[1:], unchanged))
 		all["first in chi"+name] = onChi(append([]layer{limit}, chiPaths...), unchanged)
 		all["last in chi"+name] = onChi(append(chiPaths[:4:4], limit), unchanged)
+		all["on chi's handlers"+name] = onChi(chiPaths, limit)
+		outer := http.NewServeMux()
+		outer.Handle("/", onChi(chiPaths, limit))
+		all["on chi's handlers in a ServeMux"+name] = outer
 	}
 	return all
 }
+
+// showMethods are the placements in which weir can tell whether a handler serves one method or all.
+var showMethods = []string{"around ServeMux", "in ServeMux", "in gin", "in echo", "in echo5"}
 
 func pick(random *rand.Rand, choices ...string) string { return choices[random.IntN(len(choices))] }
 
@@ -188,16 +195,14 @@ func TestNoSpellingGetsPastARule(t *testing.T) {
 			requests, counted = requests+1, core.Decision{}
 			w, r := httptest.NewRecorder(), misspell(random)
 			what := fmt.Sprintf("%s: %s %s", place, r.Method, r.URL.RequestURI())
-			isRead, isBare := slices.Contains([]string{"GET", "HEAD", "OPTIONS"}, r.Method), r.URL.RawQuery == ""
+			isRead := slices.Contains([]string{"GET", "HEAD", "OPTIONS"}, r.Method)
 			handler.ServeHTTP(w, r)
 			by := w.Header().Get("Served")
 			served[by]++
-			// gin does not show that a route is from Any. There only a Lockout covers other
-			// methods, and not a read that carries nothing.
-			switch inGin := place == "in gin"; {
-			case by == "login" && (!inGin || !isRead || !isBare), by == "export", by == "import" && !isRead && !inGin:
+			switch {
+			case by == "login", by == "export", by == "import" && (!isRead || slices.Contains(showMethods, place)):
 				assert.Equal(t, what+" is counted", isCounted(by), true)
-			case by == "page":
+			case by == "page", by == "cancel" && slices.Contains(showMethods, place):
 				assert.Equal(t, what+" is charged as a POST", isCounted("export"), false)
 			}
 			if by != "" && by != "exempt" {
@@ -206,7 +211,7 @@ func TestNoSpellingGetsPastARule(t *testing.T) {
 				served["exempted"]++
 			}
 		}
-		for _, name := range []string{"login", "page", "export", "import", "exempted", "other"} {
+		for _, name := range []string{"login", "page", "export", "cancel", "import", "exempted", "other"} {
 			assert.Equal(t, place+": some requests were "+name, served[name] > 0, true)
 		}
 	}

@@ -100,14 +100,12 @@ func Decision(c echo.Context) (core.Decision, bool) {
 func Request(c echo.Context) keyfunc.Request {
 	if c.Get(echo.ContextKeyHeaderAllow) != nil { // The path has routes, but none for this method.
 		req := keyfunc.NewRequest(c.Request(), "", router{c})
-		req.Methods = keyfunc.OneMethod
+		req.OneMethod = true
 		return req
 	}
 	req := keyfunc.NewRequest(c.Request(), c.Path(), router{c})
 	req.AnyMethod = c.Path() != "" && servesReport(c)
-	if c.Path() != "" && !req.AnyMethod {
-		req.Methods = keyfunc.OneMethod
-	}
+	req.OneMethod = c.Path() != "" && !req.AnyMethod
 	return req
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/ginmw"
 	"github.com/weir/weir/internal/testkit/apptest"
 	"github.com/weir/weir/internal/testkit/redistest"
+	"github.com/weir/weir/keyfunc"
 )
 
 var errWrong = errors.New("wrong password")
@@ -55,4 +56,17 @@ func TestOuterMiddlewareStillChoosesWhenTheHeaderLeaves(t *testing.T) {
 		func(c *gin.Context) { c.Data(http.StatusCreated, "text/plain", []byte("made")) })
 	a.Serve(engine)
 	a.Gets(201, "GET /").Has(t, "Content-Encoding", "identity", "X-RateLimit-Limit", "9")
+}
+
+func TestARouteFromAnyHasOneKeyEvenIfItIsAddedLate(t *testing.T) {
+	a, engine, rule := apptest.New(t, redistest.Mini(t)), gin.New(), apptest.PerMinute("api", 1)
+	rule.Key = keyfunc.Route()
+	engine.Use(ginmw.MustNew(a.Limiter, ginmw.Options{Rules: []gate.Rule{rule}}))
+	engine.Match([]string{"POST", "PUT"}, "/each/:id", func(*gin.Context) {})
+	a.Serve(engine)
+	a.Gets(200, "POST /each/1")
+	a.Gets(200, "PUT /each/1")
+	engine.Group("/all").Any("/:id", func(*gin.Context) {})
+	a.Gets(200, "POST /all/1")
+	a.Gets(429, "PUT /all/2")
 }

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"reflect"
 	"strings"
 	"sync"
 )
@@ -20,26 +21,18 @@ type Request struct {
 	// AnyMethod says that the route serves every method, as a ServeMux pattern
 	// without one does.
 	AnyMethod bool
-	// Methods says what else the router shows of the methods that the route serves.
-	Methods Methods
+	// OneMethod says that the router chose the route by the request's method. If neither
+	// is set, the request may reach the handler of another method.
+	OneMethod bool
+
+	// byPattern says that the router shows only r.Pattern, and that this names no method.
+	byPattern bool
 
 	from   Router
 	log    *slog.Logger
 	advice *[]OptionError
 	fault  *error
 }
-
-// Methods says whether a request could have reached the handler of another method.
-type Methods uint8
-
-const (
-	// UnknownMethods means that it could: weir cannot see how the router treats methods.
-	UnknownMethods Methods = iota
-	// ListedMethods means that the route names the request's method, but may have been added for all at once.
-	ListedMethods
-	// OneMethod means that it could not.
-	OneMethod
-)
 
 // Router is what a framework knows of a request beyond the *http.Request.
 type Router interface {
@@ -52,18 +45,25 @@ type Router interface {
 // NewRequest returns a Request, for adapters and tests; from may be nil.
 //
 // route is a template as ServeMux, gin, echo or chi spells it. AnyMethod is set if
-// it is r.Pattern and names no method. If it names one, Methods is [OneMethod].
+// it is a ServeMux's r.Pattern and names no method, and OneMethod if it names one.
 func NewRequest(r *http.Request, route string, from Router) (req Request) {
 	req.HTTP, req.from = r, from
-	if slash := strings.IndexByte(route, '/'); slash >= 0 {
-		if strings.ContainsAny(route[:slash], " \t") {
-			req.Methods = OneMethod
-		} else {
-			req.AnyMethod = route == r.Pattern
-		}
-		req.Route = canonicalRoute(route[slash:])
+	slash := strings.IndexByte(route, '/')
+	if slash < 0 {
+		return req
+	}
+	req.Route, req.OneMethod = canonicalRoute(route[slash:]), strings.ContainsAny(route[:slash], " \t")
+	if route == r.Pattern && !req.OneMethod {
+		req.AnyMethod, req.byPattern = setByServeMux(r), from == nil
 	}
 	return req
+}
+
+// setByServeMux reports whether a ServeMux set r.Pattern. chi and echo set it too, without the
+// method that they matched, and net/http keeps the difference in a private field.
+func setByServeMux(r *http.Request) bool {
+	pattern := reflect.Indirect(reflect.ValueOf(r).Elem().FieldByName("pat"))
+	return pattern.Kind() == reflect.Struct && pattern.FieldByName("str").String() == r.Pattern
 }
 
 // Value returns what gin's or echo's Set stored under key, or else the value in

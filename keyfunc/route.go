@@ -24,7 +24,7 @@ func Route() Func {
 				})
 			}
 			return "unmatched", nil
-		case r.AnyMethod:
+		case r.AnyMethod, r.byPattern:
 			return r.Route, nil
 		case method == http.MethodHead:
 			return "GET " + r.Route, nil

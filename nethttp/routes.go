@@ -12,9 +12,9 @@ func (h *handler) request(r *http.Request) keyfunc.Request {
 		template := h.template(r)
 		req := keyfunc.NewRequest(r, template, router{})
 		req.AnyMethod = false // Other routers match by method, even if they set r.Pattern.
-		// Only a handler for every method serves TRACE.
-		if template != "" && req.Methods != keyfunc.OneMethod && h.template(withMethod(r, http.MethodTrace)) != template {
-			req.Methods = keyfunc.OneMethod
+		if template != "" && !req.OneMethod {
+			// Only a handler for every method serves TRACE.
+			req.OneMethod = h.template(withMethod(r, http.MethodTrace)) != template
 		}
 		return req
 	}
@@ -23,13 +23,13 @@ func (h *handler) request(r *http.Request) keyfunc.Request {
 		return keyfunc.NewRequest(r, r.Pattern, nil)
 	}
 	req := keyfunc.NewRequest(r, pattern, router{})
-	req.AnyMethod = pattern != "" && req.Methods != keyfunc.OneMethod
+	req.AnyMethod = pattern != "" && !req.OneMethod
 	if pattern == "" { // The mux answers by itself.
-		req.Methods = keyfunc.OneMethod
+		req.OneMethod = true
 	} else if req.AnyMethod && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
 		// Beside "POST /login", the pattern "/login" is the page.
 		if ofPost, _ := muxPattern(h.next, withMethod(r, http.MethodPost)); ofPost != pattern {
-			req.AnyMethod, req.Methods = false, keyfunc.OneMethod
+			req.AnyMethod, req.OneMethod = false, true
 		}
 	}
 	return req

@@ -93,6 +93,14 @@ func TestChi(t *testing.T) {
 	assert.Equal(t, "log lines", len(a.Log.Lines("")), 0)
 }
 
+func TestChiWithoutRouteHasOneKeyForAHandlerOfEveryMethod(t *testing.T) {
+	a, router := apptest.New(t, redistest.Mini(t)), chi.NewRouter()
+	router.Handle("/u/{id}", wrap(a, on("/", keyfunc.Route()), nothing))
+	a.Serve(router)
+	a.Gets(200, "POST /u/1")
+	a.Gets(429, "PUT /u/2")
+}
+
 func TestChiParametersAreDecodedOnce(t *testing.T) {
 	a, router := apptest.New(t, redistest.Mini(t)), chi.NewRouter()
 	router.Method("GET", "/u/{id}", wrap(a, on("/", keyfunc.Param("id")), nothing))

@@ -25,29 +25,22 @@ type methods struct {
 	method string
 	// overrides are the methods that it asks later middleware to give it.
 	overrides []string
-	// oneHandler says that its route serves every method.
-	oneHandler bool
-	shown      keyfunc.Methods
-	// bare says that it is a read with no body, query or credentials, in which to make a guess.
-	bare bool
+	// anyMethod and oneMethod are what the router shows of its route, as in keyfunc.Request.
+	anyMethod, oneMethod bool
 }
 
 var overrideHeaders = [...]string{"X-Http-Method-Override", "X-Method-Override", "X-Http-Method"}
 
 func methodsOf(req keyfunc.Request) methods {
 	r := req.HTTP
-	m := methods{method: r.Method, oneHandler: req.AnyMethod, shown: req.Methods}
-	m.bare = isSafe(r.Method) && r.ContentLength == 0 && r.URL.RawQuery == "" && r.Header["Authorization"] == nil
+	// A catch-all often leads to a proxy or to another router.
+	catchAll := req.Route == "" || strings.HasSuffix(req.Route, "...}") || strings.HasSuffix(req.Route, "/")
+	m := methods{method: r.Method, anyMethod: req.AnyMethod && !catchAll, oneMethod: req.OneMethod}
 	for _, name := range overrideHeaders {
 		m.overrides = append(m.overrides, r.Header[name]...)
 	}
 	if r.Method == http.MethodPost && r.URL.RawQuery != "" {
 		m.overrides = append(m.overrides, r.URL.Query()["_method"]...)
-	}
-	// A catch-all often leads to a proxy or to another router.
-	catchAll := req.Route == "" || strings.HasSuffix(req.Route, "...}") || req.AnyMethod && strings.HasSuffix(req.Route, "/")
-	if catchAll && m.shown != keyfunc.OneMethod {
-		m.oneHandler, m.shown = false, keyfunc.UnknownMethods
 	}
 	return m
 }
@@ -63,10 +56,10 @@ func (m *methods) reachByMethod(r *route) reach {
 		}
 	}
 	switch {
-	case m.oneHandler, m.shown == keyfunc.UnknownMethods && !isSafe(m.method) && !isSafe(r.method):
-		return perhaps
-	case m.shown == keyfunc.OneMethod, m.shown == keyfunc.ListedMethods && m.bare:
+	case m.oneMethod:
 		return never
+	case m.anyMethod, !isSafe(m.method) && !isSafe(r.method):
+		return perhaps
 	}
 	return remotely
 }

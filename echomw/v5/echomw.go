@@ -112,9 +112,7 @@ func Request(c *echo.Context) keyfunc.Request {
 	}
 	req := keyfunc.NewRequest(c.Request(), template, router{c})
 	req.AnyMethod = template != "" && c.RouteInfo().Method == echo.RouteAny
-	if wrongMethod || c.RouteInfo().Method == c.Request().Method {
-		req.Methods = keyfunc.OneMethod
-	}
+	req.OneMethod = wrongMethod || c.RouteInfo().Method == c.Request().Method
 	return req
 }
 

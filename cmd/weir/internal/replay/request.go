@@ -55,7 +55,7 @@ func (r *request) from(e *accesslog.Entry) keyfunc.Request {
 		h.Header["X-Forwarded-For"] = []string{e.ForwardedFor, hop}
 	}
 	req := keyfunc.NewRequest(h, "", nil)
-	req.Methods = keyfunc.OneMethod // A log does not show the router, and most have a handler for each method.
+	req.OneMethod = true // A log does not show the router, and most have a handler for each method.
 	return req
 }
 
