@@ -72,15 +72,23 @@ func (b *bench) print(g goal, entries []entry, results []workload.Figures) {
 	fmt.Printf("Target: %s.\n\n", g.text)
 	fmt.Println("| | a second | p50 µs | p99 µs | Redis CPU µs | ratio | target |\n|---|--:|--:|--:|--:|--:|---|")
 	for i, e := range entries {
-		f, verdict := results[i], ""
-		if met := g.metBy[e.limitType]; met != nil {
-			verdict = b.verdict(met(f, p))
-		} else if e.role == targeted && g.met != nil {
-			verdict = b.verdict(g.met(f, p))
+		f, ratio, verdict := results[i], "", ""
+		if *profile == "" { // A profile has no peers to compare with.
+			ratio, verdict = fmt.Sprintf("%.2fx", g.ratio(f, p)), b.judge(g, e, f, p)
 		}
-		fmt.Printf("| %s | %s | %s | %s | %.1f | %.2fx | %s |\n",
-			e.name, short(f.PerSecond), short(f.P50), short(f.P99), f.RedisCPU, g.ratio(f, p), verdict)
+		fmt.Printf("| %s | %s | %s | %s | %.1f | %s | %s |\n", e.name, short(f.PerSecond), short(f.P50), short(f.P99), f.RedisCPU, ratio, verdict)
 	}
+}
+
+// judge returns an entry's verdict, or "" if it has no target.
+func (b *bench) judge(g goal, e entry, f workload.Figures, p peers) string {
+	if met := g.metBy[e.limitType]; met != nil {
+		return b.verdict(met(f, p))
+	}
+	if e.role == targeted && g.met != nil {
+		return b.verdict(g.met(f, p))
+	}
+	return ""
 }
 
 func (b *bench) verdict(met bool) string {
