@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/internal/testkit/assert"
 	"github.com/weir/weir/internal/testkit/redistest"
+	"github.com/weir/weir/lua"
 )
 
 // The script takes large costs, late terms and counts that outgrow their two bytes each in a way of its own.
@@ -119,5 +120,27 @@ func TestALargeRefundLeavesTheHitsAroundIt(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+// A failover can lose some of a charge's entries.
+func TestALargeRefundTakesNoOtherHitsForThoseThatAreGone(t *testing.T) {
+	onEachRedis(t, func(t *testing.T, r *rig) {
+		c := check(core.SlidingLog{Max: 20_000, Per: time.Hour})
+		r.try(costing(c, 500))
+		r.Advance(time.Minute)
+		large := r.try(costing(c, 12_000))
+		keys, err := r.Client.Keys(t.Context(), "weir:1l*").Result()
+		assert.OK(t, err)
+		assert.OK(t, r.Client.LTrim(t.Context(), keys[0], 0, -101).Err())
+		r.refund(large)
+		assert.Equal(t, "left", r.left(c), 19_500)
+	})
+}
+
+// The script would take a type that it does not know for its last one.
+func TestEveryTypeThatCountsHasItsLua(t *testing.T) {
+	for name := range core.LimitTypes() {
+		assert.Equal(t, name+" has a Lua file", lua.TypeNumber(name) >= 0, name != "unlimited")
 	}
 }

@@ -5,7 +5,8 @@
 -- charge. In a refund or a restore, the first is the units that it moved.
 --
 -- While a Cluster moves a slot, a script may not touch a key that has just vanished.
--- So a command that may empty a key is the last one to name it.
+-- So a command that may empty a key is the last one of its call to name it. Go sends a later
+-- call that fails on it again, alone.
 
 --include ttl.lua  ttl
 
@@ -48,14 +49,14 @@ end
 
 -- Makes a limit type's check, which changes no count unless act is true, from three functions:
 --
---   termsOf(cost, stamp, ...)  names the limit's numbers in a table
+--   termsOf(stamp, ...)        names the limit's numbers in a table
 --   take(terms, key, charge)   judges the cost, and charges it if it fits and charge is true
 --   change(terms, key)         does any op but allow, peek and reset
 function collections.type(termsOf, take, change)
   local terms, termsAt -- The calls of a run mostly share theirs.
   return function(key, act, cost, at, stamp, n1, n2, n3, n4)
     if at ~= termsAt then
-      terms, termsAt = termsOf(cost, stamp or 0, n1, n2, n3, n4), at
+      terms, termsAt = termsOf(stamp or 0, n1, n2, n3, n4), at
     end
     terms.cost = cost
     if not act or op == 'allow' then

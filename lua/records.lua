@@ -33,20 +33,20 @@ elseif act and op == 'reset' then
   call('DEL', keys[key])
   stored[key], changed = false, false
 elseif act then
-  local newTime, newA, newB = change(time, a, b, cost, stamp or 0, n1, n2, n3)
+  local newTime, newA, newB = change(time, a, b, cost, stamp or 0, n1, n2, n3, n4)
   if newTime then
     time, a, b, changed = newTime, newA, newB, true
   end
 end
 
 if changed and time == written and b == foundB and a - a % 2^14 == foundA - foundA % 2^14
-  and usedAgain == 0 and not keepUntil(written, time, a, n1, n2, n3) then
+  and usedAgain == 0 and not keepUntil(written, time, a, n1, n2, n3, n4) then
   -- Most hits on a window change only these two bytes. Encoding no others saves 8% in a batch.
   call('SETRANGE', keys[key], '7', string.char(a / 64 % 256, a % 64 * 4 + b / 2^24 % 4))
 elseif changed then
 --include record_encode.lua  value
   -- The record is overwritten in place if it can be, since SETEX would make a check cost a third more.
-  local needed = keepUntil(#value == #found and written or 0, time, a, n1, n2, n3)
+  local needed = keepUntil(#value == #found and written or 0, time, a, n1, n2, n3, n4)
   if needed then
 --include ttl.lua  ttl
     call('SETEX', keys[key], ttl(needed), value)

@@ -11,8 +11,8 @@ local FEW, STEP, WORK = 16, 2000, 10
 -- Nobody knows when a holder will finish, so a denial's wait is only this hint.
 local HINT = 1000000
 
-local function termsOf(cost, stamp, max, lease)
-  return {cost = cost, stamp = stamp, max = max, lease = lease}
+local function termsOf(stamp, max, lease)
+  return {stamp = stamp, max = max, lease = lease}
 end
 
 local function holderOf(terms)

@@ -4,8 +4,8 @@
 --include collections.lua  collections
 --include hit_log.lua      hitLog
 
-local function termsOf(cost, stamp, max, per, lockFor, extend)
-  return {cost = cost, stamp = stamp, max = max, per = per, lockFor = lockFor, extend = extend == 1}
+local function termsOf(stamp, max, per, lockFor, extend)
+  return {stamp = stamp, max = max, per = per, lockFor = lockFor, extend = extend == 1}
 end
 
 local function lock(key, ends)

@@ -3,8 +3,8 @@
 --include collections.lua  collections
 --include hit_log.lua      hitLog
 
-local function termsOf(cost, stamp, max, per)
-  return {cost = cost, stamp = stamp, max = max, per = per}
+local function termsOf(stamp, max, per)
+  return {stamp = stamp, max = max, per = per}
 end
 
 local function take(terms, key, charge)

@@ -21,7 +21,7 @@ type Limit interface {
 	Inherit(s *State, last *Standing, share func(used int64) int64)
 }
 
-// Terms are the numbers that describe a limit to the script. It gets nil for zeros at the end, apart from the first number.
+// Terms are the numbers that describe a limit to the script. It may get nil for zeros at the end, apart from the first number.
 type Terms [4]int64
 
 // Flag is a boolean as the script is told of it.
