@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"html"
 	"os"
@@ -16,20 +17,21 @@ type panel struct {
 	results []workload.Figures
 }
 
-// drawChart writes a bar chart of decisions a second. Its panels share one scale.
+// drawChart writes a bar chart of decisions a second. Each panel has its own scale.
 func drawChart(file string, panels []panel) error {
 	const width, heading, row, left, longest = 840, 48, 26, 300, 460
-	var most float64
-	for _, p := range panels {
-		for _, f := range p.results {
-			most = max(most, f.PerSecond)
-		}
+	if len(panels) == 0 {
+		return errors.New("-chart needs the table of the fleet, or that of 256 callers on 10,000 keys")
 	}
 	var bars strings.Builder
 	y := 0
 	for _, p := range panels {
 		fmt.Fprintf(&bars, `<text x="16" y="%d" font-size="15" font-weight="bold">%s: decisions a second</text>`+"\n", y+32, p.title)
 		y += heading
+		var most float64
+		for _, f := range p.results {
+			most = max(most, f.PerSecond)
+		}
 		for i, e := range p.entries {
 			length, colour := p.results[i].PerSecond/most*longest, "#9aa0a6"
 			if e.role >= targeted {

@@ -32,8 +32,15 @@ func main() {
 	flag.Parse()
 	wanted, onlyErr := regexp.Compile("(?i)" + *only)
 	wantedTypes, typesErr := regexp.Compile("(?i)" + *types)
-	if onlyErr != nil || typesErr != nil || *rounds < 1 || *span <= 0 {
-		log.Fatal("-only and -types take regular expressions, and -rounds and -time must be positive")
+	switch {
+	case onlyErr != nil:
+		log.Fatalf("-only: %v", onlyErr)
+	case typesErr != nil:
+		log.Fatalf("-types: %v", typesErr)
+	case *rounds < 1 || *span <= 0:
+		log.Fatal("-rounds and -time must be positive")
+	case flag.NArg() > 0:
+		log.Fatalf("%q is not a flag; -only picks tables", flag.Arg(0))
 	}
 	var titles []string
 	for _, table := range tables {
