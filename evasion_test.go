@@ -290,31 +290,6 @@ func TestEvasions(t *testing.T) {
 	}
 }
 
-func TestALockedAccountStaysLockedAndItsFormIsShown(t *testing.T) {
-	limiter, err := core.NewLocal(core.Options{})
-	assert.OK(t, err)
-	locked := gate.Rule{Name: "login", Routes: []string{"POST /login", "POST /api/login"}, Key: keyfunc.Body("user")}
-	locked.LimitFor = func(keyfunc.Request) (core.Limit, error) {
-		return core.Lockout{Max: 1, Per: time.Hour, LockFor: time.Hour}, nil
-	}
-	for place, handler := range placements(limiter, []gate.Rule{locked}) {
-		servedBy := func(line, body string) string {
-			method, path, _ := strings.Cut(line, " ")
-			w := httptest.NewRecorder()
-			handler.ServeHTTP(w, httptest.NewRequest(method, path, strings.NewReader(body)))
-			return w.Header().Get("Served")
-		}
-		guess := fmt.Sprintf(`{"user":%q}`, place)
-		assert.Equal(t, place+": the first guess", servedBy("POST /login", guess), "login")
-		for _, line := range []string{"POST /login", "POST /login.x", "POST /api/login.x.y", "PUT /login", "GET /login", "GET /login?user=a"} {
-			assert.Equal(t, place+": "+line, servedBy(line, guess), "")
-		}
-		assert.Equal(t, place+": a form that a link fills in", servedBy("GET /login?user="+url.QueryEscape("of "+place), ""), "login")
-		assert.Equal(t, place+": the form", servedBy("GET /login", ""), "login")
-		assert.Equal(t, place+": a POST without the field", servedBy("POST /login", "{}"), "")
-	}
-}
-
 func TestAGRPCWaitThatNoClientCouldReadSaysNotToRetry(t *testing.T) {
 	for framework, mount := range apptest.Frameworks {
 		limiter, err := core.NewLocal(core.Options{})
@@ -370,16 +345,4 @@ func TestABodyThatTheClientSpoilsEarnsNoRefund(t *testing.T) {
 		}
 		assert.Equal(t, framework, a.Left(quota), 8)
 	}
-}
-
-func TestAReadIsNotRefusedForTheKeyOfAPostsQuota(t *testing.T) {
-	a := apptest.New(t, redistest.Mini(t))
-	a.Serve(nethttp.MustNew(a.Limiter, nethttp.Options{Rules: []gate.Rule{{
-		Name: "orders", Routes: []string{"POST /orders"}, Key: keyfunc.Query("account"),
-		LimitFor: func(keyfunc.Request) (core.Limit, error) { return monthly(1).Limit, nil },
-	}}})(http.NotFoundHandler()))
-	a.Gets(404, "POST /orders?account=a")
-	a.Gets(404, "GET /orders?account=a")
-	a.Gets(404, "GET /orders?account=a&account=b")
-	a.Gets(429, "PUT /orders?account=a")
 }

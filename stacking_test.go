@@ -63,7 +63,7 @@ func (m *mountedTwice) usedAfterClose(client *redis.Client, rule gate.Rule) int6
 	return d.Results[0].Used
 }
 
-func TestTwoMountsChargeOnceUnderEveryLimit(t *testing.T) {
+func TestTwoMountsChargeOnceUnderEachLimitThatCounts(t *testing.T) {
 	prefetched := monthly(300)
 	prefetched.Prefetch = 20
 	for name, rule := range map[string]gate.Rule{

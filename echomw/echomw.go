@@ -3,6 +3,7 @@ package echomw
 
 import (
 	"cmp"
+	"net/http"
 
 	"github.com/labstack/echo/v4"
 
@@ -104,18 +105,36 @@ func Request(c echo.Context) keyfunc.Request {
 		return req
 	}
 	req := keyfunc.NewRequest(c.Request(), c.Path(), router{c})
-	req.AnyMethod = c.Path() != "" && servesReport(c)
-	req.OneMethod = c.Path() != "" && !req.AnyMethod
+	req.KeyMethod = "" // echo matches by method, even if Request.Pattern has the same text.
+	if c.Path() != "" {
+		routes := cmp.Or(c.Echo().Routers()[c.Request().Host], c.Echo().Router())
+		req.OneMethod = !servesReport(routes, c)
+		req.AnyMethod = !req.OneMethod && !hasOwnPage(routes, c)
+	}
 	return req
 }
 
 // servesReport reports whether the route also serves REPORT, as one from Any does.
-func servesReport(c echo.Context) bool {
-	e, probe := c.Echo(), c.Echo().AcquireContext()
-	defer e.ReleaseContext(probe)
+func servesReport(routes *echo.Router, c echo.Context) bool {
+	probe := c.Echo().AcquireContext()
+	defer c.Echo().ReleaseContext(probe)
 	probe.Reset(c.Request(), nil)
-	cmp.Or(e.Routers()[c.Request().Host], e.Router()).Find(echo.REPORT, echo.GetPath(c.Request()), probe)
+	routes.Find(echo.REPORT, echo.GetPath(c.Request()), probe)
 	return probe.Path() == c.Path() && probe.Get(echo.ContextKeyHeaderAllow) == nil
+}
+
+// hasOwnPage reports whether the request is a GET whose handler is not that of a POST, as when one was added after Any.
+func hasOwnPage(routes *echo.Router, c echo.Context) bool {
+	if c.Request().Method != http.MethodGet {
+		return false
+	}
+	names := map[string]string{}
+	for _, route := range routes.Routes() {
+		if route.Path == c.Path() {
+			names[route.Method] = route.Name
+		}
+	}
+	return names[http.MethodGet] != names[http.MethodPost]
 }
 
 type router struct{ echo.Context }

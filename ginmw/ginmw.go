@@ -2,9 +2,6 @@
 package ginmw
 
 import (
-	"net/http"
-	"slices"
-
 	"github.com/gin-gonic/gin"
 
 	"github.com/weir/weir/core"
@@ -79,9 +76,8 @@ func Decision(c *gin.Context) (core.Decision, bool) {
 // Request returns c as key functions see it, for [gate.Rule.Check] in a handler.
 func Request(c *gin.Context) keyfunc.Request {
 	req := keyfunc.NewRequest(c.Request, c.FullPath(), router{c})
-	methods := methodsOfRoute(c)
-	req.AnyMethod = slices.Contains(methods, http.MethodTrace) // Only a route from Any serves it.
-	req.OneMethod = !req.AnyMethod && slices.Contains(methods, c.Request.Method)
+	req.KeyMethod = "" // gin matches by method, even if an outer ServeMux has set the same Pattern.
+	req.AnyMethod, req.OneMethod = methodsOf(c)
 	return req
 }
 

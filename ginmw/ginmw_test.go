@@ -11,7 +11,6 @@ import (
 	"github.com/weir/weir/ginmw"
 	"github.com/weir/weir/internal/testkit/apptest"
 	"github.com/weir/weir/internal/testkit/redistest"
-	"github.com/weir/weir/keyfunc"
 )
 
 var errWrong = errors.New("wrong password")
@@ -58,15 +57,14 @@ func TestOuterMiddlewareStillChoosesWhenTheHeaderLeaves(t *testing.T) {
 	a.Gets(201, "GET /").Has(t, "Content-Encoding", "identity", "X-RateLimit-Limit", "9")
 }
 
-func TestARouteFromAnyHasOneKeyEvenIfItIsAddedLate(t *testing.T) {
+func TestAMethodThatIsAddedLateOrNotAtAllIsNoPost(t *testing.T) {
 	a, engine, rule := apptest.New(t, redistest.Mini(t)), gin.New(), apptest.PerMinute("api", 1)
-	rule.Key = keyfunc.Route()
+	rule.Routes, engine.HandleMethodNotAllowed = []string{"POST /items/{id}"}, true
 	engine.Use(ginmw.MustNew(a.Limiter, ginmw.Options{Rules: []gate.Rule{rule}}))
-	engine.Match([]string{"POST", "PUT"}, "/each/:id", func(*gin.Context) {})
+	engine.POST("/items/:id", func(*gin.Context) {})
 	a.Serve(engine)
-	a.Gets(200, "POST /each/1")
-	a.Gets(200, "PUT /each/1")
-	engine.Group("/all").Any("/:id", func(*gin.Context) {})
-	a.Gets(200, "POST /all/1")
-	a.Gets(429, "PUT /all/2")
+	a.Gets(200, "POST /items/1")
+	a.Gets(405, "PUT /items/1")
+	engine.PUT("/items/:id", func(*gin.Context) {})
+	a.Gets(200, "PUT /items/1")
 }

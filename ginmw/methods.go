@@ -1,6 +1,7 @@
 package ginmw
 
 import (
+	"net/http"
 	"reflect"
 	"runtime"
 	"sync"
@@ -10,31 +11,37 @@ import (
 )
 
 type route struct {
-	engine   weak.Pointer[gin.Engine]
-	template string
+	engine           weak.Pointer[gin.Engine]
+	method, template string
 }
 
 // Listing an engine's routes is too slow to do for each request, so the result is kept while it lives.
-var routeMethods sync.Map // from route to []string
+var fromAny sync.Map // from route to bool
 
-// methodsOfRoute returns the methods for which c's template was added, or none if that is not known.
-func methodsOfRoute(c *gin.Context) (methods []string) {
+// methodsOf reports whether c's handler serves every method, or only its own. Neither is true if that is not known.
+func methodsOf(c *gin.Context) (anyMethod, oneMethod bool) {
 	engine := engineOf(c)
-	if engine == nil {
-		return nil
+	if engine == nil || c.FullPath() == "" { // NoRoute may lead to a proxy, but a 405 leads nowhere.
+		return false, c.Writer.Status() == http.StatusMethodNotAllowed
 	}
-	key := route{weak.Make(engine), c.FullPath()}
-	if known, ok := routeMethods.Load(key); ok {
-		return known.([]string)
+	key := route{weak.Make(engine), c.Request.Method, c.FullPath()}
+	if known, ok := fromAny.Load(key); ok {
+		return known.(bool), !known.(bool)
 	}
+	handlers := map[string]string{}
 	for _, info := range engine.Routes() {
 		if info.Path == key.template {
-			methods = append(methods, info.Method)
+			handlers[info.Method] = info.Handler
 		}
 	}
-	routeMethods.Store(key, methods)
-	runtime.AddCleanup(engine, func(key route) { routeMethods.Delete(key) }, key)
-	return methods
+	handler, listed := handlers[key.method]
+	if !listed {
+		return false, false
+	}
+	anyMethod = handler == handlers[http.MethodTrace] // Hardly any but a handler from Any also serves TRACE.
+	fromAny.Store(key, anyMethod)
+	runtime.AddCleanup(engine, func(key route) { fromAny.Delete(key) }, key)
+	return anyMethod, !anyMethod
 }
 
 // engineOf reads a private field, since nothing else tells a route from Any. Any guess would either let

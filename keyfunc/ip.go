@@ -144,11 +144,12 @@ func (f *ipFinder) behindProxies(nearest netip.Addr, lines []string) (addr netip
 		if !hop.IsValid() {
 			return nearest, false
 		}
-		if nearest, known = hop, true; !f.trusted.contains(hop) {
-			break
+		if !f.trusted.contains(hop) {
+			return hop, true
 		}
+		nearest = hop
 	}
-	return nearest, known
+	return nearest, false
 }
 
 // behindHops walks back one entry for each proxy, since each appends its own peer.

@@ -29,9 +29,9 @@ func FromNetworks(opts IPOptions, networks ...string) (func(Request) bool, error
 		client, known := finder.client(r)
 		inside := listed.contains(client) || listed.contains(withoutNAT64(client)) ||
 			!client.IsValid() && listed.unix && isUnixPeer(r.HTTP.RemoteAddr)
-		if inside && !known && r.HTTP.Header[finder.header] == nil {
+		if inside && !known && (r.HTTP.Header[finder.header] == nil || finder.trusted.contains(client)) {
 			advice.Do(func() {
-				r.advise("Header", "a proxy sent no "+finder.header+", so its clients share one key and are in no network",
+				r.advise("Header", "a proxy sent no "+finder.header+" that names a client, so its clients share one key and are in no network",
 					"have the proxy set that header, and list it in keyfunc.IPOptions.TrustedProxies")
 			})
 		}

@@ -18,21 +18,24 @@ type Request struct {
 	// Route is the router's template, spelled one way for all routers:
 	// "/users/{id}" or "/files/{path...}". It is empty if no route matched.
 	Route string
-	// AnyMethod says that the route serves every method, as a ServeMux pattern
-	// without one does.
+	// AnyMethod says that one handler serves every method on the route, as under the
+	// ServeMux pattern "/export".
 	AnyMethod bool
 	// OneMethod says that the router chose the route by the request's method. If neither
 	// is set, the request may reach the handler of another method.
 	OneMethod bool
-
-	// byPattern says that the router shows only r.Pattern, and that this names no method.
-	byPattern bool
+	// KeyMethod, if set, is what [Route] takes for the method: another one, whose counter
+	// the request is to share, or [AllMethods].
+	KeyMethod string
 
 	from   Router
 	log    *slog.Logger
 	advice *[]OptionError
 	fault  *error
 }
+
+// AllMethods is the KeyMethod of a route that has one key for every method.
+const AllMethods = "*"
 
 // Router is what a framework knows of a request beyond the *http.Request.
 type Router interface {
@@ -44,8 +47,8 @@ type Router interface {
 
 // NewRequest returns a Request, for adapters and tests; from may be nil.
 //
-// route is a template as ServeMux, gin, echo or chi spells it. AnyMethod is set if
-// it is a ServeMux's r.Pattern and names no method, and OneMethod if it names one.
+// route is a template as ServeMux, gin, echo or chi spells it. If it names a method, OneMethod is
+// set. If it is r.Pattern and names none, KeyMethod is [AllMethods], and under a ServeMux AnyMethod is set.
 func NewRequest(r *http.Request, route string, from Router) (req Request) {
 	req.HTTP, req.from = r, from
 	slash := strings.IndexByte(route, '/')
@@ -54,7 +57,8 @@ func NewRequest(r *http.Request, route string, from Router) (req Request) {
 	}
 	req.Route, req.OneMethod = canonicalRoute(route[slash:]), strings.ContainsAny(route[:slash], " \t")
 	if route == r.Pattern && !req.OneMethod {
-		req.AnyMethod, req.byPattern = setByServeMux(r), from == nil
+		req.KeyMethod = AllMethods
+		req.AnyMethod = setByServeMux(r) && !strings.HasSuffix(route, "/") // A subtree often leads to another router.
 	}
 	return req
 }

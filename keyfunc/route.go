@@ -1,6 +1,7 @@
 package keyfunc
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"slices"
@@ -10,12 +11,12 @@ import (
 
 // Route keys on the method and the route's template, so /users/1 and /users/2
 // share a key. HEAD counts as GET, and all methods that net/http has no constant
-// for count as "OTHER", since a client can invent them. A route that serves every
+// for count as "OTHER", since a client can invent them. A ServeMux pattern without a
 // method has one key for them all, and all requests that match no route share one key.
 func Route() Func {
 	var advice sync.Once
 	return func(r Request) (string, error) {
-		switch method := strings.ToUpper(r.HTTP.Method); {
+		switch method := strings.ToUpper(cmp.Or(r.KeyMethod, r.HTTP.Method)); {
 		case r.Route == "":
 			if r.from == nil {
 				advice.Do(func() {
@@ -24,7 +25,7 @@ func Route() Func {
 				})
 			}
 			return "unmatched", nil
-		case r.AnyMethod, r.byPattern:
+		case r.KeyMethod == AllMethods:
 			return r.Route, nil
 		case method == http.MethodHead:
 			return "GET " + r.Route, nil

@@ -2,6 +2,7 @@ package nethttp
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/weir/weir/keyfunc"
 )
@@ -11,7 +12,7 @@ func (h *handler) request(r *http.Request) keyfunc.Request {
 	if h.template != nil {
 		template := h.template(r)
 		req := keyfunc.NewRequest(r, template, router{})
-		req.AnyMethod = false // Other routers match by method, even if they set r.Pattern.
+		req.AnyMethod, req.KeyMethod = false, "" // Other routers match by method, even if they set r.Pattern.
 		if template != "" && !req.OneMethod {
 			// Only a handler for every method serves TRACE.
 			req.OneMethod = h.template(withMethod(r, http.MethodTrace)) != template
@@ -23,15 +24,17 @@ func (h *handler) request(r *http.Request) keyfunc.Request {
 		return keyfunc.NewRequest(r, r.Pattern, nil)
 	}
 	req := keyfunc.NewRequest(r, pattern, router{})
-	req.AnyMethod = pattern != "" && !req.OneMethod
-	if pattern == "" { // The mux answers by itself.
+	if pattern == "" || req.OneMethod { // With no pattern, the mux answers by itself.
 		req.OneMethod = true
-	} else if req.AnyMethod && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
-		// Beside "POST /login", the pattern "/login" is the page.
-		if ofPost, _ := muxPattern(h.next, withMethod(r, http.MethodPost)); ofPost != pattern {
-			req.AnyMethod, req.OneMethod = false, true
-		}
+		return req
 	}
+	if r.Method == http.MethodGet || r.Method == http.MethodHead {
+		// Beside "POST /login", the pattern "/login" is the page.
+		ofPost, _ := muxPattern(h.next, withMethod(r, http.MethodPost))
+		req.OneMethod = ofPost != pattern
+	}
+	req.KeyMethod = keyfunc.AllMethods
+	req.AnyMethod = !req.OneMethod && !strings.HasSuffix(pattern, "/") // A subtree often leads to another router.
 	return req
 }
 

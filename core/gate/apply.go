@@ -32,18 +32,21 @@ func wantsKey(err error) bool {
 }
 
 // apply returns the check that the rule makes of a request, if it makes one.
-func (r *rule) apply(req *keyfunc.Request, t *target) (a application, applies bool, err error) {
-	reached := byName
+func (r *rule) apply(req keyfunc.Request, t *target) (a application, applies bool, err error) {
+	reached, method := byName, ""
 	if len(r.routes) > 0 {
-		reached = reachOf(r.routes, t)
+		reached, method = reachOf(r.routes, t)
+	}
+	if reached < byName && req.KeyMethod == "" {
+		req.KeyMethod = method // Otherwise each method would get a counter of its own.
 	}
 	cannotLock := r.Limit != nil && !is[core.Lockout](r.Limit)
 	if reached == never || reached == remotely && cannotLock || surelyServed(r.except, t) {
 		return a, false, nil
 	}
-	a.check.Cost, err = r.cost(req, t)
+	a.check.Cost, err = r.cost(&req, t)
 	if err == nil && a.check.Cost > 0 {
-		err = r.fill(req, &a.check)
+		err = r.fill(&req, &a.check)
 	}
 	// Without a usable key LimitFor cannot be asked, so its earlier answers stand in.
 	locks := is[core.Lockout](a.check.Limit) || wantsKey(err) && r.mayLock.Load()

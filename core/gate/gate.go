@@ -129,7 +129,7 @@ func (v *Verdict) applyRules(inForce *edition, req *keyfunc.Request) (refuser st
 	ctx := req.HTTP.Context()
 	for i := range inForce.rules {
 		r := &inForce.rules[i]
-		switch a, applies, err := r.apply(req, &where); {
+		switch a, applies, err := r.apply(*req, &where); {
 		case applies:
 			v.applied = append(v.applied, a)
 		case err == nil:

@@ -20,9 +20,9 @@ import (
 // a match exempts the request or resets its count.
 type target struct {
 	methods
-	template string
-	path     string // decoded and cleaned
-	slash    bool   // the path came with a trailing slash
+	path   string // decoded and cleaned
+	slash  bool   // the path came with a trailing slash
+	prefix string // what http.StripPrefix has cut from the path that the client sent
 	// decoded and escaped are the other paths that a router might take it for. A plain
 	// path, on whose spelling all routers agree, has none.
 	decoded, escaped []string
@@ -33,7 +33,8 @@ var pathParameters = regexp.MustCompile(`;[^/]*`)
 
 func targetOf(req keyfunc.Request) target {
 	u := req.HTTP.URL
-	t := target{methods: methodsOf(req), template: req.Route, path: clean(u.Path), slash: strings.HasSuffix(u.Path, "/")}
+	t := target{methods: methodsOf(req), path: clean(u.Path), slash: strings.HasSuffix(u.Path, "/")}
+	t.prefix = strippedPrefix(req.HTTP)
 	isClean := t.path == u.Path || t.path != "/" && t.path == strings.TrimSuffix(u.Path, "/")
 	if !isClean || u.RawPath != "" || strings.Contains(u.Path, ";") {
 		// A router may take "..", or "a%2Fb", for the value of a parameter.
@@ -41,6 +42,17 @@ func targetOf(req keyfunc.Request) target {
 		t.decoded, t.escaped = []string{u.Path, clean(pathParameters.ReplaceAllString(u.Path, ""))}, []string{raw, clean(raw)}
 	}
 	return t
+}
+
+func strippedPrefix(r *http.Request) string {
+	if sent, _, _ := strings.Cut(r.RequestURI, "?"); sent == r.URL.Path {
+		return ""
+	}
+	sent, err := url.ParseRequestURI(r.RequestURI)
+	if err != nil || !strings.HasSuffix(sent.Path, r.URL.Path) {
+		return ""
+	}
+	return strings.TrimSuffix(strings.TrimSuffix(sent.Path, r.URL.Path), "/")
 }
 
 func clean(raw string) string {
@@ -52,12 +64,14 @@ func clean(raw string) string {
 
 func (t *target) isPlain() bool { return t.decoded == nil }
 
-// reachOf returns how the request may reach any of the routes.
-func reachOf(routes []route, t *target) (closest reach) {
+// reachOf returns how the request may reach any of the routes, and the method of the closest.
+func reachOf(routes []route, t *target) (closest reach, method string) {
 	for i := range routes {
-		closest = max(closest, routes[i].reach(t))
+		if reached := routes[i].reach(t); reached > closest {
+			closest, method = reached, routes[i].method
+		}
 	}
-	return closest
+	return closest, method
 }
 
 // reach returns how the request may reach a handler of the route.
@@ -71,9 +85,12 @@ func (r *route) reach(t *target) reach {
 func (r *route) mayHavePath(t *target) bool {
 	// Unless the router has chosen a literal, it may yet drop an extension, as chi's URLFormat does.
 	undecided := t.template == "" || strings.HasSuffix(t.template, "}") || strings.HasSuffix(t.template, "/")
-	asDecoded := func(path string) bool { return r.looselyMatches(path, strings.EqualFold, undecided) }
-	asEscaped := func(path string) bool { return r.looselyMatches(path, equalFoldDecoded, undecided) }
-	return asDecoded(t.path) || t.template != "" && r.looselyMatches(t.template, strings.EqualFold, false) ||
+	matches := func(path string, equal func(segment, want string) bool, mayLoseExtension bool) bool {
+		return r.looselyMatches(path, equal, mayLoseExtension) || t.prefix != "" && r.looselyMatches(t.prefix+path, equal, mayLoseExtension)
+	}
+	asDecoded := func(path string) bool { return matches(path, strings.EqualFold, undecided) }
+	asEscaped := func(path string) bool { return matches(path, equalFoldDecoded, undecided) }
+	return asDecoded(t.path) || t.template != "" && matches(t.template, strings.EqualFold, false) ||
 		slices.ContainsFunc(t.decoded, asDecoded) || slices.ContainsFunc(t.escaped, asEscaped)
 }
 

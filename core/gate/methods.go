@@ -27,15 +27,16 @@ type methods struct {
 	overrides []string
 	// anyMethod and oneMethod are what the router shows of its route, as in keyfunc.Request.
 	anyMethod, oneMethod bool
+	template             string
 }
 
 var overrideHeaders = [...]string{"X-Http-Method-Override", "X-Method-Override", "X-Http-Method"}
 
 func methodsOf(req keyfunc.Request) methods {
 	r := req.HTTP
+	m := methods{method: r.Method, oneMethod: req.OneMethod, template: req.Route}
 	// A catch-all often leads to a proxy or to another router.
-	catchAll := req.Route == "" || strings.HasSuffix(req.Route, "...}") || strings.HasSuffix(req.Route, "/")
-	m := methods{method: r.Method, anyMethod: req.AnyMethod && !catchAll, oneMethod: req.OneMethod}
+	m.anyMethod = req.AnyMethod && req.Route != "" && !strings.HasSuffix(req.Route, "...}")
 	for _, name := range overrideHeaders {
 		m.overrides = append(m.overrides, r.Header[name]...)
 	}
@@ -56,12 +57,18 @@ func (m *methods) reachByMethod(r *route) reach {
 		}
 	}
 	switch {
-	case m.oneMethod:
+	case m.oneMethod && (isSafe(m.method) || !r.liesBelow(m.template)):
 		return never
 	case m.anyMethod, !isSafe(m.method) && !isSafe(r.method):
 		return perhaps
 	}
 	return remotely
+}
+
+// liesBelow reports whether a template is a catch-all with the route somewhere behind it, as in a proxy.
+func (r *route) liesBelow(template string) bool {
+	catchAll := strings.HasSuffix(template, "...}") || strings.HasSuffix(template, "/")
+	return catchAll && len(r.segments) >= strings.Count(template, "/")
 }
 
 func isSafe(method string) bool {

@@ -111,6 +111,7 @@ func Request(c *echo.Context) keyfunc.Request {
 		template = "" // The path has routes, but none for this method.
 	}
 	req := keyfunc.NewRequest(c.Request(), template, router{c})
+	req.KeyMethod = "" // echo matches by method, even if Request.Pattern has the same text.
 	req.AnyMethod = template != "" && c.RouteInfo().Method == echo.RouteAny
 	req.OneMethod = wrongMethod || c.RouteInfo().Method == c.Request().Method
 	return req
