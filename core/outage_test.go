@@ -260,8 +260,11 @@ func TestCloseAnswersWaitingCallers(t *testing.T) {
 	onGatedRedis(t, impatient, func(t *testing.T, g *gated) {
 		g.congest()
 		queued := g.launch(t.Context(), check(hourly))
-		assert.OK(t, g.Close())
+		closed := make(chan error, 1)
+		go func() { closed <- g.Close() }()
 		assert.Error(t, (<-queued).err, core.ErrClosed)
+		g.open() // Calls that Redis never answered would be unconfirmed.
+		assert.OK(t, <-closed)
 	})
 }
 
