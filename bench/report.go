@@ -31,16 +31,12 @@ func faster(times float64) goal {
 	}
 }
 
-var asQuick = goal{
-	text:  "p50 within 1.2x of redis_rate's",
-	ratio: func(f workload.Figures, p peers) float64 { return f.P50 / p.redisRate.P50 },
-	met:   func(f workload.Figures, p peers) bool { return f.P50 <= 1.2*p.redisRate.P50 },
-}
-
-var loneCaller = goal{
-	text:  "p50 within 1.5x of redis_rate's",
-	ratio: asQuick.ratio,
-	met:   func(f workload.Figures, p peers) bool { return f.P50 <= 1.5*p.redisRate.P50 },
+func waitsWithin(times float64) goal {
+	return goal{
+		text:  fmt.Sprintf("p50 within %vx of redis_rate's", times),
+		ratio: func(f workload.Figures, p peers) float64 { return f.P50 / p.redisRate.P50 },
+		met:   func(f workload.Figures, p peers) bool { return f.P50 <= times*p.redisRate.P50 },
+	}
 }
 
 // compare measures groups of contenders under one load, and prints their table.

@@ -56,11 +56,11 @@ var tables = []struct {
 	{"100,000 overrides", manyOverrides},
 	{"One caller", func(b *bench) {
 		floor := []contender{peer("redis_rate, on another goroutine", shown, handedOff(newRedisRate))}
-		b.compare(b.direct(load{callers: 1, keys: 10_000, policy: roomy}), loneCaller, baselines, floor, mainTypes, otherTypes)
+		b.compare(b.direct(load{callers: 1, keys: 10_000, policy: roomy}), waitsWithin(1.5), baselines, floor, mainTypes, otherTypes)
 	}},
 	{"8 callers, through a proxy that adds 1 ms", func(b *bench) {
 		proxy := redistest.StartProxy(b, b.server.Addr, time.Millisecond)
-		b.compare(load{callers: 8, keys: 10_000, policy: roomy}.on(b.server, proxy.Addr), asQuick, baselines, mainTypes)
+		b.compare(load{callers: 8, keys: 10_000, policy: roomy}.on(b.server, proxy.Addr), waitsWithin(1.2), baselines, mainTypes)
 	}},
 	{"wrk through gin, 256 connections", func(b *bench) {
 		g := faster(1.5)

@@ -20,9 +20,10 @@ import (
 // a match exempts the request or resets its count.
 type target struct {
 	methods
-	path   string // decoded and cleaned
-	slash  bool   // the path came with a trailing slash
-	prefix string // what http.StripPrefix has cut from the path that the client sent
+	template string
+	path     string // decoded and cleaned
+	slash    bool   // the path came with a trailing slash
+	prefix   string // what http.StripPrefix has cut from the path that the client sent
 	// decoded and escaped are the other paths that a router might take it for. A plain
 	// path, on whose spelling all routers agree, has none.
 	decoded, escaped []string
@@ -33,7 +34,7 @@ var pathParameters = regexp.MustCompile(`;[^/]*`)
 
 func targetOf(req keyfunc.Request) target {
 	u := req.HTTP.URL
-	t := target{methods: methodsOf(req), path: clean(u.Path), slash: strings.HasSuffix(u.Path, "/")}
+	t := target{methods: methodsOf(req), template: req.Route, path: clean(u.Path), slash: strings.HasSuffix(u.Path, "/")}
 	t.prefix = strippedPrefix(req.HTTP)
 	isClean := t.path == u.Path || t.path != "/" && t.path == strings.TrimSuffix(u.Path, "/")
 	if !isClean || u.RawPath != "" || strings.Contains(u.Path, ";") {
@@ -44,6 +45,7 @@ func targetOf(req keyfunc.Request) target {
 	return t
 }
 
+// strippedPrefix returns what the path in the request line has before the one that is now being routed.
 func strippedPrefix(r *http.Request) string {
 	if sent, _, _ := strings.Cut(r.RequestURI, "?"); sent == r.URL.Path {
 		return ""

@@ -27,14 +27,13 @@ type methods struct {
 	overrides []string
 	// anyMethod and oneMethod are what the router shows of its route, as in keyfunc.Request.
 	anyMethod, oneMethod bool
-	template             string
 }
 
 var overrideHeaders = [...]string{"X-Http-Method-Override", "X-Method-Override", "X-Http-Method"}
 
 func methodsOf(req keyfunc.Request) methods {
 	r := req.HTTP
-	m := methods{method: r.Method, oneMethod: req.OneMethod, template: req.Route}
+	m := methods{method: r.Method, oneMethod: req.OneMethod}
 	// A catch-all often leads to a proxy or to another router.
 	m.anyMethod = req.AnyMethod && req.Route != "" && !strings.HasSuffix(req.Route, "...}")
 	for _, name := range overrideHeaders {
@@ -47,19 +46,19 @@ func methodsOf(req keyfunc.Request) methods {
 }
 
 // reachByMethod returns how the request may come to a route's handler, if it has the route's path.
-func (m *methods) reachByMethod(r *route) reach {
-	if r.hasMethod(strings.ToUpper(m.method)) {
+func (t *target) reachByMethod(r *route) reach {
+	if r.hasMethod(strings.ToUpper(t.method)) {
 		return byName
 	}
-	for _, override := range m.overrides {
+	for _, override := range t.overrides {
 		if r.hasMethod(strings.ToUpper(strings.TrimSpace(override))) {
 			return perhaps
 		}
 	}
 	switch {
-	case m.oneMethod && (isSafe(m.method) || !r.liesBelow(m.template)):
+	case t.oneMethod && (isSafe(t.method) || !r.liesBelow(t.template)):
 		return never
-	case m.anyMethod, !isSafe(m.method) && !isSafe(r.method):
+	case t.anyMethod, !isSafe(t.method) && !isSafe(r.method):
 		return perhaps
 	}
 	return remotely

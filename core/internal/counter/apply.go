@@ -1,7 +1,7 @@
 package counter
 
-// Look judges a cost against a counter, and changes nothing.
-func Look(it *Item, s *State, cost, now int64) Outcome {
+// look judges a cost against a counter, and changes nothing.
+func look(it *Item, s *State, cost, now int64) Outcome {
 	o := Outcome{Standing: Standing{Reading: it.Limit.Read(s, now), Max: it.Max, Record: s.Record, At: now}}
 	if o.Used > 0 {
 		o.Refill = it.Limit.Wait(s, o.Remaining()+1, now)
@@ -29,7 +29,7 @@ func Apply(op Op, it *Item, s *State, charge bool, now int64) Outcome {
 			it.Limit.(Restarter).Restart(s, now)
 		}
 		if denied || !charge || op == OpPeek || it.Cost == 0 {
-			return Look(it, s, it.Cost, now)
+			return look(it, s, it.Cost, now)
 		}
 		units, stamp = it.Cost, it.Limit.Charge(s, it, now)
 	case OpCharge, OpRestore:
@@ -41,7 +41,7 @@ func Apply(op Op, it *Item, s *State, charge bool, now int64) Outcome {
 	case OpBlock:
 		it.Limit.(Blocker).Block(s, now)
 	}
-	o := Look(it, s, 0, now)
+	o := look(it, s, 0, now)
 	o.Units, o.Stamp, o.Denied, o.Wait = units, stamp, false, 0
 	return o
 }
