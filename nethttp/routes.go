@@ -14,8 +14,10 @@ func (h *handler) request(r *http.Request) keyfunc.Request {
 		req := keyfunc.NewRequest(r, template, router{})
 		req.AnyMethod, req.KeyMethod = false, "" // Other routers match by method, even if they set r.Pattern.
 		if template != "" && !req.OneMethod {
-			// Only a handler for every method serves TRACE.
-			req.OneMethod = h.template(withMethod(r, http.MethodTrace)) != template
+			// Only a handler for every method serves TRACE. It is a clone, since Route may set path values.
+			trace := r.Clone(r.Context())
+			trace.Method = http.MethodTrace
+			req.OneMethod = h.template(trace) != template
 		}
 		return req
 	}
@@ -30,18 +32,14 @@ func (h *handler) request(r *http.Request) keyfunc.Request {
 	}
 	if r.Method == http.MethodGet || r.Method == http.MethodHead {
 		// Beside "POST /login", the pattern "/login" is the page.
-		ofPost, _ := muxPattern(h.next, withMethod(r, http.MethodPost))
+		post := *r
+		post.Method = http.MethodPost
+		ofPost, _ := muxPattern(h.next, &post)
 		req.OneMethod = ofPost != pattern
 	}
 	req.KeyMethod = keyfunc.AllMethods
 	req.AnyMethod = !req.OneMethod && !strings.HasSuffix(pattern, "/") // A subtree often leads to another router.
 	return req
-}
-
-func withMethod(r *http.Request, method string) *http.Request {
-	other := *r
-	other.Method = method
-	return &other
 }
 
 // muxPattern returns the pattern that next will choose for r, if next is a ServeMux. It

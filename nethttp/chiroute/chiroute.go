@@ -48,7 +48,7 @@ func Template(r *http.Request) string {
 		return ""
 	}
 	for _, name := range run.state.URLParams.Keys {
-		if value := run.state.URLParam(name); value != r.PathValue(name) && r.Method != http.MethodTrace {
+		if value := run.state.URLParam(name); value != r.PathValue(name) {
 			r.SetPathValue(name, value)
 		}
 	}

@@ -161,3 +161,18 @@ func TestNoSpellingDodgesARule(t *testing.T) {
 		}
 	}
 }
+
+func TestATraceIsKeyedOnTheParameterThatItsHandlerReads(t *testing.T) {
+	limiter, err := core.NewLocal(core.Options{})
+	assert.OK(t, err)
+	router := chi.NewRouter()
+	router.Use(nethttp.MustNew(limiter, nethttp.Options{Route: chiroute.Template, Rules: []nethttp.Rule{
+		{Name: "user", Key: keyfunc.Param("id"), Limit: core.SlidingLog{Max: 1, Per: time.Hour}},
+	}}), middleware.URLFormat)
+	router.Handle("/users/{id}", named("/users/{id}"))
+	router.Get("/files/{id}/{name}", named("/files/{id}/{name}"))
+	router.Trace("/files/{name}/{id}", named("/files/{name}/{id}"))
+	assert.Equal(t, "the first", serve(router, "TRACE /users/7.a").Code, http.StatusOK)
+	assert.Equal(t, "another extension", serve(router, "TRACE /users/7.b").Code, http.StatusTooManyRequests)
+	assert.Equal(t, "a GET whose TRACE would have another id", serve(router, "GET /files/7/8").Code, http.StatusTooManyRequests)
+}
