@@ -225,13 +225,18 @@ func TestCloseLeavesNoGoroutine(t *testing.T) {
 	server := redistest.Start(t)
 	server.Do("ping")
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
-	rdb := server.Client()
-	l := newLimiter(t, rdb, core.Options{Timeout: faultTimeout, DenyCache: sec})
-	race(t, []*core.Limiter{l}, 64, 5, always(check(core.InFlight{Max: 100, Lease: 30 * ms})))
+	// Each has its own client. Renewals could take the only open connection, and then the charge would never be sent.
+	clients, opts := []*redis.Client{server.Client(), server.Client()}, core.Options{Timeout: faultTimeout, DenyCache: sec}
+	renewing, charging := newLimiter(t, clients[0], opts), newLimiter(t, clients[1], opts)
+	race(t, []*core.Limiter{renewing}, 64, 5, always(check(core.InFlight{Max: 100, Lease: 30 * ms})))
+	assert.OK(t, charging.Ping(t.Context()))
 	server.Freeze()
-	assert.Equal(t, "degraded", allow(t, l, check(hourly)).Degraded, true)
-	assert.Error(t, l.Close(), core.ErrUnavailable, "1 unconfirmed")
-	assert.OK(t, rdb.Close())
+	assert.Equal(t, "degraded", allow(t, charging, check(hourly)).Degraded, true)
+	assert.Error(t, charging.Close(), core.ErrUnavailable, "1 unconfirmed")
+	assert.OK(t, renewing.Close())
+	for _, rdb := range clients {
+		assert.OK(t, rdb.Close())
+	}
 }
 
 func TestASlotWhoseReplyWasLostIsFreed(t *testing.T) {

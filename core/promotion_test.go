@@ -1,6 +1,8 @@
 package core_test
 
 import (
+	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -31,7 +33,12 @@ func TestAFrozenPrimarysKeysComeBackWithoutWaitingForTheClientsReadTimeout(t *te
 	kept, _ := l.keyOn(cluster.Nodes[1])
 	l.exhaust(lost)
 	primary.AwaitReplication()
-	// A new replica is listed as loading until the first write has reached it.
+	// A node lists a new replica only once it hears that a write has reached it, and the client may ask any node.
+	for _, node := range append(cluster.Nodes, replica) {
+		redistest.Eventually(t, "every node lists the replica", func() bool {
+			return strings.Contains(fmt.Sprint(node.Admin.ClusterSlots(t.Context()).Val()), replica.Addr)
+		})
+	}
 	redistest.Eventually(t, "the client knows that the replica is online", func() bool {
 		rdb.ReloadState(t.Context())
 		known, err := rdb.SlaveForKey(t.Context(), redisKey)
