@@ -24,6 +24,8 @@ type Limiter struct {
 	redis *remote.Store
 	live  *live.Service
 
+	formerKeys formerKeys
+
 	closed  atomic.Bool
 	closing chan struct{}
 }

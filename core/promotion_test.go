@@ -34,9 +34,10 @@ func TestAFrozenPrimarysKeysComeBackWithoutWaitingForTheClientsReadTimeout(t *te
 	l.exhaust(lost)
 	primary.AwaitReplication()
 	// A node lists a new replica only once it hears that a write has reached it, and the client may ask any node.
+	replicaID := replica.Do("cluster", "myid")
 	for _, node := range append(cluster.Nodes, replica) {
 		redistest.Eventually(t, "every node lists the replica", func() bool {
-			return strings.Contains(fmt.Sprint(node.Admin.ClusterSlots(t.Context()).Val()), replica.Addr)
+			return strings.Contains(fmt.Sprint(node.Admin.Do(t.Context(), "cluster", "slots").Val()), replicaID)
 		})
 	}
 	redistest.Eventually(t, "the client knows that the replica is online", func() bool {
