@@ -33,6 +33,7 @@ type endpoint struct{ name, method, path string }
 
 var site = []endpoint{
 	{"login", "", "/login"}, {"login", "", "/api/login"},
+	{"signin", "GET", "/signin"}, {"signin", "POST", "/signin"}, {"signin", "PUT", "/signin"},
 	{"page", "GET", "/export"}, {"export", "POST", "/export"}, {"cancel", "DELETE", "/export"}, {"import", "", "/import"},
 	{"exempt", "GET", "/health"}, {"exempt", "GET", "/static/*"}, {"other", "POST", "/health"}, {"other", "GET", "/static"},
 }
@@ -175,7 +176,16 @@ func misspell(random *rand.Rand) *http.Request {
 
 func TestNoSpellingGetsPastARule(t *testing.T) {
 	var counted core.Decision
-	limiter, err := core.NewLocal(core.Options{Observe: func(_ context.Context, e core.Event) { counted = e.Decision }})
+	var billed int64 // as a POST, for another method
+	var method string
+	limiter, err := core.NewLocal(core.Options{
+		Observe: func(_ context.Context, e core.Event) { counted = e.Decision },
+		OnUsage: func(_ context.Context, u core.Usage) {
+			if u.Name == "export" && !strings.EqualFold(method, "POST") {
+				billed += u.Units
+			}
+		},
+	})
 	assert.OK(t, err)
 	isCounted := func(name string) bool {
 		_, found := counted.Get(name)
@@ -186,6 +196,7 @@ func TestNoSpellingGetsPastARule(t *testing.T) {
 	quota := core.Quota{Max: 9, Per: core.Month}
 	for place, handler := range placements(limiter, []gate.Rule{
 		{Name: "login", Routes: []string{"POST /login", "POST /api/login"}, Key: fresh, Limit: core.Lockout{Max: 9, Per: time.Hour, LockFor: time.Hour}},
+		{Name: "signin", Routes: []string{"POST /signin"}, Key: fresh, Limit: core.Lockout{Max: 9, Per: time.Hour, LockFor: time.Hour}},
 		{Name: "export", Routes: []string{"POST /export"}, Key: fresh, Limit: quota},
 		{Name: "import", Routes: []string{"POST /import"}, Key: fresh, Limit: quota},
 		{Name: "all", Except: []string{"GET /health", "GET /static/"}, Key: fresh, Limit: quota},
@@ -194,16 +205,22 @@ func TestNoSpellingGetsPastARule(t *testing.T) {
 		for range 4000 {
 			requests, counted = requests+1, core.Decision{}
 			w, r := httptest.NewRecorder(), misspell(random)
+			method, billed = r.Method, 0
 			what := fmt.Sprintf("%s: %s %s", place, r.Method, r.URL.RequestURI())
 			isRead := slices.Contains([]string{"GET", "HEAD", "OPTIONS"}, r.Method)
+			hasGuess := r.URL.RawQuery != ""
 			handler.ServeHTTP(w, r)
 			by := w.Header().Get("Served")
 			served[by]++
 			switch {
-			case by == "login", by == "export", by == "import" && (!isRead || slices.Contains(showMethods, place)):
+			case by == "login", by == "signin" && hasGuess, by == "export", by == "import" && (!isRead || slices.Contains(showMethods, place)):
 				assert.Equal(t, what+" is counted", isCounted(by), true)
 			case by == "page", by == "cancel" && slices.Contains(showMethods, place):
 				assert.Equal(t, what+" is charged as a POST", isCounted("export"), false)
+			}
+			// echo hands a net/http middleware no status for an error.
+			if w.Code == http.StatusMethodNotAllowed && place != "in echo5, as net/http middleware" {
+				assert.Equal(t, what+" is billed for a 405", billed, 0)
 			}
 			if by != "" && by != "exempt" {
 				assert.Equal(t, what+" is not exempt", isCounted("all"), true)
@@ -211,7 +228,7 @@ func TestNoSpellingGetsPastARule(t *testing.T) {
 				served["exempted"]++
 			}
 		}
-		for _, name := range []string{"login", "page", "export", "cancel", "import", "exempted", "other"} {
+		for _, name := range []string{"login", "signin", "page", "export", "cancel", "import", "exempted", "other"} {
 			assert.Equal(t, place+": some requests were "+name, served[name] > 0, true)
 		}
 	}

@@ -2,9 +2,6 @@
 package echomw
 
 import (
-	"cmp"
-	"net/http"
-
 	"github.com/labstack/echo/v4"
 
 	"github.com/weir/weir/core"
@@ -99,42 +96,13 @@ func Decision(c echo.Context) (core.Decision, bool) {
 
 // Request returns c as key functions see it, for [gate.Rule.Check] in a handler.
 func Request(c echo.Context) keyfunc.Request {
-	if c.Get(echo.ContextKeyHeaderAllow) != nil { // The path has routes, but none for this method.
-		req := keyfunc.NewRequest(c.Request(), "", router{c})
-		req.OneMethod = true
-		return req
+	template := c.Path()
+	if hasWrongMethod(c) {
+		template = ""
 	}
-	req := keyfunc.NewRequest(c.Request(), c.Path(), router{c})
+	req := keyfunc.NewRequest(c.Request(), template, router{c})
 	req.KeyMethod = "" // echo matches by method, even if Request.Pattern has the same text.
-	if c.Path() != "" {
-		routes := cmp.Or(c.Echo().Routers()[c.Request().Host], c.Echo().Router())
-		req.OneMethod = !servesReport(routes, c)
-		req.AnyMethod = !req.OneMethod && !hasOwnPage(routes, c)
-	}
 	return req
-}
-
-// servesReport reports whether the route also serves REPORT, as one from Any does.
-func servesReport(routes *echo.Router, c echo.Context) bool {
-	probe := c.Echo().AcquireContext()
-	defer c.Echo().ReleaseContext(probe)
-	probe.Reset(c.Request(), nil)
-	routes.Find(echo.REPORT, echo.GetPath(c.Request()), probe)
-	return probe.Path() == c.Path() && probe.Get(echo.ContextKeyHeaderAllow) == nil
-}
-
-// hasOwnPage reports whether the request is a GET whose handler is not that of a POST, as when one was added after Any.
-func hasOwnPage(routes *echo.Router, c echo.Context) bool {
-	if c.Request().Method != http.MethodGet {
-		return false
-	}
-	names := map[string]string{}
-	for _, route := range routes.Routes() {
-		if route.Path == c.Path() {
-			names[route.Method] = route.Name
-		}
-	}
-	return names[http.MethodGet] != names[http.MethodPost]
 }
 
 type router struct{ echo.Context }

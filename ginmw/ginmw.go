@@ -77,7 +77,6 @@ func Decision(c *gin.Context) (core.Decision, bool) {
 func Request(c *gin.Context) keyfunc.Request {
 	req := keyfunc.NewRequest(c.Request, c.FullPath(), router{c})
 	req.KeyMethod = "" // gin matches by method, even if an outer ServeMux has set the same Pattern.
-	req.AnyMethod, req.OneMethod = methodsOf(c)
 	return req
 }
 

@@ -3,45 +3,34 @@ package ginmw
 import (
 	"net/http"
 	"reflect"
-	"runtime"
-	"sync"
-	"weak"
 
 	"github.com/gin-gonic/gin"
+
+	"github.com/weir/weir/core/gate"
+	"github.com/weir/weir/keyfunc"
 )
 
-type route struct {
-	engine           weak.Pointer[gin.Engine]
-	method, template string
-}
-
-// Listing an engine's routes is too slow to do for each request, so the result is kept while it lives.
-var fromAny sync.Map // from route to bool
-
-// methodsOf reports whether c's handler serves every method, or only its own. Neither is true if that is not known.
-func methodsOf(c *gin.Context) (anyMethod, oneMethod bool) {
-	engine := engineOf(c)
-	if engine == nil || c.FullPath() == "" { // NoRoute may lead to a proxy, but a 405 leads nowhere.
-		return false, c.Writer.Status() == http.StatusMethodNotAllowed
-	}
-	key := route{weak.Make(engine), c.Request.Method, c.FullPath()}
-	if known, ok := fromAny.Load(key); ok {
-		return known.(bool), !known.(bool)
-	}
-	handlers := map[string]string{}
-	for _, info := range engine.Routes() {
-		if info.Path == key.template {
-			handlers[info.Method] = info.Handler
+var routes = gate.RouteList[gin.Engine]{Handlers: func(engine *gin.Engine, template string) map[string]string {
+	names := map[string]string{}
+	for _, route := range engine.Routes() {
+		if route.Path == template {
+			names[route.Method] = route.Handler
 		}
 	}
-	handler, listed := handlers[key.method]
-	if !listed {
-		return false, false
+	return names
+}}
+
+func (r router) Dispatch(_ keyfunc.Request, method string) keyfunc.Dispatch {
+	switch engine := engineOf(r.Context); {
+	case engine == nil:
+		return keyfunc.Unseen
+	case r.FullPath() != "":
+		return routes.Compare(engine, r.FullPath(), r.Request.Method, method)
+	case r.Writer.Status() == http.StatusMethodNotAllowed:
+		return keyfunc.OwnHandler
+	default:
+		return keyfunc.NoRoute
 	}
-	anyMethod = handler == handlers[http.MethodTrace] // Hardly any but a handler from Any also serves TRACE.
-	fromAny.Store(key, anyMethod)
-	runtime.AddCleanup(engine, func(key route) { fromAny.Delete(key) }, key)
-	return anyMethod, !anyMethod
 }
 
 // engineOf reads a private field, since nothing else tells a route from Any. Any guess would either let

@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
-	"reflect"
 	"strings"
 	"sync"
 )
@@ -18,12 +17,6 @@ type Request struct {
 	// Route is the router's template, spelled one way for all routers:
 	// "/users/{id}" or "/files/{path...}". It is empty if no route matched.
 	Route string
-	// AnyMethod says that one handler serves every method on the route, as under the
-	// ServeMux pattern "/export".
-	AnyMethod bool
-	// OneMethod says that the router chose the route by the request's method. If neither
-	// is set, the request may reach the handler of another method.
-	OneMethod bool
 	// KeyMethod, if set, is what [Route] takes for the method: another one, whose counter
 	// the request is to share, or [AllMethods].
 	KeyMethod string
@@ -32,6 +25,9 @@ type Request struct {
 	log    *slog.Logger
 	advice *[]OptionError
 	fault  *error
+	shared *bool
+	// namesMethod says that the template began with one, as in "POST /export".
+	namesMethod bool
 }
 
 // AllMethods is the KeyMethod of a route that has one key for every method.
@@ -47,27 +43,19 @@ type Router interface {
 
 // NewRequest returns a Request, for adapters and tests; from may be nil.
 //
-// route is a template as ServeMux, gin, echo or chi spells it. If it names a method, OneMethod is
-// set. If it is r.Pattern and names none, KeyMethod is [AllMethods], and under a ServeMux AnyMethod is set.
+// route is a template as ServeMux, gin, echo or chi spells it. If it is r.Pattern and names no
+// method, KeyMethod is [AllMethods].
 func NewRequest(r *http.Request, route string, from Router) (req Request) {
 	req.HTTP, req.from = r, from
 	slash := strings.IndexByte(route, '/')
 	if slash < 0 {
 		return req
 	}
-	req.Route, req.OneMethod = canonicalRoute(route[slash:]), strings.ContainsAny(route[:slash], " \t")
-	if route == r.Pattern && !req.OneMethod {
+	req.Route, req.namesMethod = canonicalRoute(route[slash:]), strings.ContainsAny(route[:slash], " \t")
+	if route == r.Pattern && !req.namesMethod {
 		req.KeyMethod = AllMethods
-		req.AnyMethod = setByServeMux(r) && !strings.HasSuffix(route, "/") // A subtree often leads to another router.
 	}
 	return req
-}
-
-// setByServeMux reports whether a ServeMux set r.Pattern. chi and echo set it too, without the
-// method that they matched, and net/http keeps the difference in a private field.
-func setByServeMux(r *http.Request) bool {
-	pattern := reflect.Indirect(reflect.ValueOf(r).Elem().FieldByName("pat"))
-	return pattern.Kind() == reflect.Struct && pattern.FieldByName("str").String() == r.Pattern
 }
 
 // Value returns what gin's or echo's Set stored under key, or else the value in
@@ -108,6 +96,10 @@ func (r *Request) CollectAdvice(list *[]OptionError) { r.advice = list }
 // CollectFault makes this package's key functions store there any error but [ErrNoKey]. That
 // is how middleware learns of one that a rule's When has taken for "anonymous".
 func (r *Request) CollectFault(fault *error) { r.fault = fault }
+
+// ShareMethods makes [Route] leave the method out where the router takes every method, and then set
+// shared. That is how middleware learns that the key differs from the one that was stored before.
+func (r *Request) ShareMethods(shared *bool) { r.shared = shared }
 
 // advised has each warning that a logger has been given, since several key functions may meet one cause.
 var advised sync.Map

@@ -78,7 +78,7 @@ func TestChi(t *testing.T) {
 		shop.Get("/orders", nothing)
 		shop.Post("/orders", nothing)
 		shop.Get("/route", func(w http.ResponseWriter, r *http.Request) {
-			w.Header().Set("Route", fmt.Sprint(nethttp.Request(r).Route, " ", nethttp.Request(r).AnyMethod))
+			w.Header().Set("Route", fmt.Sprint(nethttp.Request(r).Route, " ", nethttp.Request(r).Dispatch("POST") == keyfunc.AnyMethod))
 		})
 	})
 	a.Serve(router)

@@ -41,12 +41,12 @@ func (r *rule) apply(req keyfunc.Request, t *target) (a application, applies boo
 		req.KeyMethod = method // Otherwise each method would get a counter of its own.
 	}
 	cannotLock := r.Limit != nil && !is[core.Lockout](r.Limit)
-	if reached == never || reached == remotely && cannotLock || surelyServed(r.except, t) {
+	if reached == never || reached <= remotely && cannotLock || reached == beside && !mayHoldGuess(req.HTTP) || surelyServed(r.except, t) {
 		return a, false, nil
 	}
 	a.check.Cost, err = r.cost(&req, t)
 	if err == nil && a.check.Cost > 0 {
-		err = r.fill(&req, &a.check)
+		err = r.fill(&req, &a.check, r.everyMethod)
 	}
 	// Without a usable key LimitFor cannot be asked, so its earlier answers stand in.
 	locks := is[core.Lockout](a.check.Limit) || wantsKey(err) && r.mayLock.Load()
@@ -56,7 +56,7 @@ func (r *rule) apply(req keyfunc.Request, t *target) (a application, applies boo
 	switch {
 	case reached < byName && errors.Is(err, keyfunc.ErrNoKey): // as in the GET of a login form
 		return a, false, nil
-	case reached == remotely && !locks:
+	case reached <= remotely && !locks:
 		return a, false, nil
 	case err != nil || a.check.Cost == 0:
 		return a, false, err
@@ -65,6 +65,9 @@ func (r *rule) apply(req keyfunc.Request, t *target) (a application, applies boo
 		err = a.check.Validate()
 	}
 	a.rule, a.refundOn = r, r.RefundOn
+	if reached < byName {
+		a.doubt(reached, &req)
+	}
 	a.onRoute = r.ResetOn != nil && (len(r.routes) == 0 || surelyServed(r.routes, t))
 	return a, err == nil, err
 }
@@ -96,6 +99,9 @@ func ask(test func(keyfunc.Request) bool, req keyfunc.Request) (accepted bool, e
 	}
 	return accepted, nil
 }
+
+// isBilled reports whether a check is one that clients pay for.
+func isBilled(c core.Check) bool { return is[core.Quota](c.Limit) }
 
 // is reports whether a limit is of type L.
 func is[L core.Limit](limit core.Limit) bool {

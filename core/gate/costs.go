@@ -43,7 +43,7 @@ func (c costs) of(t *target) int64 {
 		if c[i].surelyServes(t) {
 			return max(highest, c[i].cost)
 		}
-		if c[i].reach(t) >= perhaps {
+		if c[i].reach(t) >= unrouted {
 			highest = max(highest, c[i].cost)
 		}
 	}

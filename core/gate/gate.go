@@ -104,7 +104,7 @@ func (v *Verdict) refuseFor(rule string, err error, req *keyfunc.Request, header
 	if wantsKey(err) {
 		// The handler will not run, so nothing is billed or held for it, and no count is reset.
 		v.applied = slices.DeleteFunc(v.applied, func(a application) bool {
-			return is[core.Quota](a.check.Limit) || is[core.InFlight](a.check.Limit)
+			return isBilled(a.check) || is[core.InFlight](a.check.Limit)
 		})
 		for i := range v.applied {
 			v.applied[i].onRoute = false

@@ -19,11 +19,13 @@ import (
 // and is used where a match applies a limit. surelyServes is strict, and is used where
 // a match exempts the request or resets its count.
 type target struct {
-	methods
-	template string
-	path     string // decoded and cleaned
-	slash    bool   // the path came with a trailing slash
-	prefix   string // what http.StripPrefix has cut from the path that the client sent
+	request keyfunc.Request
+	// overrides are the methods that it asks later middleware to give it.
+	overrides []string
+	template  string
+	path      string // decoded and cleaned
+	slash     bool   // the path came with a trailing slash
+	prefix    string // what http.StripPrefix has cut from the path that the client sent
 	// decoded and escaped are the other paths that a router might take it for. A plain
 	// path, on whose spelling all routers agree, has none.
 	decoded, escaped []string
@@ -34,7 +36,7 @@ var pathParameters = regexp.MustCompile(`;[^/]*`)
 
 func targetOf(req keyfunc.Request) target {
 	u := req.HTTP.URL
-	t := target{methods: methodsOf(req), template: req.Route, path: clean(u.Path), slash: strings.HasSuffix(u.Path, "/")}
+	t := target{request: req, overrides: overridesOf(req.HTTP), template: req.Route, path: clean(u.Path), slash: strings.HasSuffix(u.Path, "/")}
 	t.prefix = strippedPrefix(req.HTTP)
 	isClean := t.path == u.Path || t.path != "/" && t.path == strings.TrimSuffix(u.Path, "/")
 	if !isClean || u.RawPath != "" || strings.Contains(u.Path, ";") {
@@ -78,10 +80,10 @@ func reachOf(routes []route, t *target) (closest reach, method string) {
 
 // reach returns how the request may reach a handler of the route.
 func (r *route) reach(t *target) reach {
-	if byMethod := t.reachByMethod(r); byMethod != never && r.mayHavePath(t) {
-		return byMethod
+	if !r.mayHavePath(t) {
+		return never
 	}
-	return never
+	return t.reachByMethod(r)
 }
 
 func (r *route) mayHavePath(t *target) bool {
@@ -133,7 +135,7 @@ func surelyServed(routes []route, t *target) bool {
 
 func (r *route) surelyServes(t *target) bool {
 	rest, ok := r.cutSegments(t.path, exactly)
-	if !ok || !t.isPlain() || !r.hasMethod(t.method) || r.method != "" && len(t.overrides) > 0 {
+	if !ok || !t.isPlain() || !r.hasMethod(t.request.HTTP.Method) || r.method != "" && len(t.overrides) > 0 {
 		return false
 	}
 	// The path "/users/export" fits "/users/{id}". But if the router chose a template with

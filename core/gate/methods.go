@@ -12,42 +12,35 @@ type reach uint8
 
 const (
 	never reach = iota
+	// beside is by another method's route, whose handler may be the same. Only a Lockout counts it.
+	beside
 	// remotely is too unlikely to bill for, but a Lockout must count every guess.
 	remotely
+	// unrouted is by the router's fallback, which may be a proxy.
+	unrouted
 	// perhaps is by another method than the route's.
 	perhaps
 	// byName is by the route's own method.
 	byName
 )
 
-// methods is what is known of the handlers that a request's method can lead to.
-type methods struct {
-	method string
-	// overrides are the methods that it asks later middleware to give it.
-	overrides []string
-	// anyMethod and oneMethod are what the router shows of its route, as in keyfunc.Request.
-	anyMethod, oneMethod bool
-}
-
 var overrideHeaders = [...]string{"X-Http-Method-Override", "X-Method-Override", "X-Http-Method"}
 
-func methodsOf(req keyfunc.Request) methods {
-	r := req.HTTP
-	m := methods{method: r.Method, oneMethod: req.OneMethod}
-	// A catch-all often leads to a proxy or to another router.
-	m.anyMethod = req.AnyMethod && req.Route != "" && !strings.HasSuffix(req.Route, "...}")
+// overridesOf returns the methods that a request asks later middleware to give it.
+func overridesOf(r *http.Request) (methods []string) {
 	for _, name := range overrideHeaders {
-		m.overrides = append(m.overrides, r.Header[name]...)
+		methods = append(methods, r.Header[name]...)
 	}
 	if r.Method == http.MethodPost && r.URL.RawQuery != "" {
-		m.overrides = append(m.overrides, r.URL.Query()["_method"]...)
+		methods = append(methods, r.URL.Query()["_method"]...)
 	}
-	return m
+	return methods
 }
 
 // reachByMethod returns how the request may come to a route's handler, if it has the route's path.
 func (t *target) reachByMethod(r *route) reach {
-	if r.hasMethod(strings.ToUpper(t.method)) {
+	method := t.request.HTTP.Method
+	if r.hasMethod(strings.ToUpper(method)) {
 		return byName
 	}
 	for _, override := range t.overrides {
@@ -55,13 +48,19 @@ func (t *target) reachByMethod(r *route) reach {
 			return perhaps
 		}
 	}
-	switch {
-	case t.oneMethod && (isSafe(t.method) || !r.liesBelow(t.template)):
-		return never
-	case t.anyMethod, !isSafe(t.method) && !isSafe(r.method):
+	switch d := t.request.Dispatch(r.method); {
+	case d == keyfunc.AnyMethod:
 		return perhaps
+	case d == keyfunc.OwnHandler && !r.liesBelow(t.template):
+		return never
+	case (d == keyfunc.OwnHandler || d == keyfunc.OwnRoute) && (isSafe(method) || !r.liesBelow(t.template)):
+		return beside
+	case isSafe(method) || isSafe(r.method):
+		return remotely
+	case d == keyfunc.NoRoute:
+		return unrouted
 	}
-	return remotely
+	return perhaps
 }
 
 // liesBelow reports whether a template is a catch-all with the route somewhere behind it, as in a proxy.

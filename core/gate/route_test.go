@@ -94,8 +94,7 @@ func TestResetOnOnlyRefundsWhatMayHaveReachedAnotherHandler(t *testing.T) {
 		g := newGate(t, newLocal(t), 0, login)
 		serve := func(line string, status int) int64 {
 			method, target, _ := strings.Cut(line, " ")
-			req := keyfunc.NewRequest(httptest.NewRequest(method, "http://host"+target, nil), "/", nil)
-			req.AnyMethod = true
+			req := keyfunc.NewRequest(httptest.NewRequest(method, "http://host"+target, nil), "/", oneHandler{})
 			v := g.Admit(req, http.Header{})
 			v.Finish(status)
 			return v.Decision.Remaining
@@ -129,3 +128,11 @@ func FuzzRoutes(f *testing.F) {
 		assert.Equal(t, "exempt but not limited", limited+chargeFor(t, gate.Rule{Except: only.Routes}, to(rawPath)) == 0, false)
 	})
 }
+
+// oneHandler is a router that sends every method to the same handler.
+type oneHandler struct{}
+
+func (oneHandler) Value(any) any       { return nil }
+func (oneHandler) Param(string) string { return "" }
+
+func (oneHandler) Dispatch(keyfunc.Request, string) keyfunc.Dispatch { return keyfunc.AnyMethod }

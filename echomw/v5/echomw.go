@@ -106,14 +106,12 @@ func Decision(c *echo.Context) (core.Decision, bool) {
 
 // Request returns c as key functions see it, for [gate.Rule.Check] in a handler.
 func Request(c *echo.Context) keyfunc.Request {
-	template, wrongMethod := c.Path(), c.Get(echo.ContextKeyHeaderAllow) != nil
-	if wrongMethod {
-		template = "" // The path has routes, but none for this method.
+	template := c.Path()
+	if hasWrongMethod(c) {
+		template = ""
 	}
 	req := keyfunc.NewRequest(c.Request(), template, router{c})
 	req.KeyMethod = "" // echo matches by method, even if Request.Pattern has the same text.
-	req.AnyMethod = template != "" && c.RouteInfo().Method == echo.RouteAny
-	req.OneMethod = wrongMethod || c.RouteInfo().Method == c.Request().Method
 	return req
 }
 

@@ -54,10 +54,16 @@ func (r *request) from(e *accesslog.Entry) keyfunc.Request {
 		// Without that entry, trusted_hops would reach one that the client forged.
 		h.Header["X-Forwarded-For"] = []string{e.ForwardedFor, hop}
 	}
-	req := keyfunc.NewRequest(h, "", nil)
-	req.OneMethod = true // A log does not show the router, and most have a handler for each method.
-	return req
+	return keyfunc.NewRequest(h, "", unknownRouter{})
 }
+
+// unknownRouter stands for the router, which a log does not show. Most have a handler for each method.
+type unknownRouter struct{}
+
+func (unknownRouter) Value(any) any       { return nil }
+func (unknownRouter) Param(string) string { return "" }
+
+func (unknownRouter) Dispatch(keyfunc.Request, string) keyfunc.Dispatch { return keyfunc.OwnHandler }
 
 // parseTarget takes a target that net/url refuses, such as "/100%", as it stands, since
 // the server that logged it may have served it.
