@@ -1,6 +1,7 @@
 package weir_test
 
 import (
+	"context"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
@@ -64,4 +65,32 @@ func routersWith(l *core.Limiter, rule gate.Rule, pattern string, methods ...str
 		mux.Handle(echoPath, handler)
 	}
 	return map[string]http.Handler{"around ServeMux": limit(around), "in ServeMux": inside, "gin": engine, "echo": router, "echo5": router5, "chi": mux}
+}
+
+// withFallbacks returns each router with a route for a POST, and a fallback. rest is its template, where the router takes one.
+func withFallbacks(l *core.Limiter, rule gate.Rule, path, rest string) map[string]http.Handler {
+	rules, page := []gate.Rule{rule}, http.HandlerFunc(obedient)
+	post := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { obedient(w, r) })
+	limit := nethttp.MustNew(l, nethttp.Options{Rules: rules})
+	around, inside, engine, router, router5, mux := http.NewServeMux(), http.NewServeMux(), gin.New(), echo.New(), echo5.New(), chi.NewRouter()
+	around.Handle("POST "+path, post)
+	around.Handle(strings.TrimSuffix(rest, "*"), page)
+	inside.Handle("POST "+path, limit(post))
+	inside.Handle(strings.TrimSuffix(rest, "*"), limit(page))
+	engine.Use(ginmw.MustNew(l, ginmw.Options{Rules: rules}))
+	engine.POST(path, gin.WrapH(post))
+	engine.NoRoute(gin.WrapH(page))
+	router.Use(echomw.MustNew(l, echomw.Options{Rules: rules}))
+	router.Any(rest, echo.WrapHandler(page))
+	router.POST(path, func(c echo.Context) error { return echo.WrapHandler(post)(c) })
+	router5.Use(echomw5.MustNew(l, echomw5.Options{Rules: rules}))
+	router5.Any(rest, echo5.WrapHandler(page))
+	router5.POST(path, echo5.WrapHandler(post))
+	mux.Use(nethttp.MustNew(l, nethttp.Options{Rules: rules, Route: chiroute.Template}))
+	mux.Post(path, post)
+	mux.MethodNotAllowed(page)
+	served := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		inside.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), http.ServerContextKey, &http.Server{Handler: inside})))
+	})
+	return map[string]http.Handler{"around ServeMux": limit(around), "in ServeMux": served, "gin": engine, "echo": router, "echo5": router5, "chi": mux}
 }

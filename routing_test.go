@@ -1,6 +1,7 @@
 package weir_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -95,15 +96,15 @@ func TestAPageThatOverridesAHandlerForEveryMethodIsNotBilled(t *testing.T) {
 		"gin": func(l *core.Limiter, rules []gate.Rule) http.Handler {
 			engine := gin.New()
 			engine.Use(ginmw.MustNew(l, ginmw.Options{Rules: rules}))
-			engine.Match([]string{"POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "CONNECT", "TRACE"}, "/orders", func(*gin.Context) {})
-			engine.GET("/orders", gin.WrapF(page))
+			engine.Match([]string{"POST", "PUT", "PATCH", "HEAD", "OPTIONS", "CONNECT", "TRACE"}, "/orders", func(*gin.Context) {})
+			engine.Match([]string{"GET", "DELETE"}, "/orders", gin.WrapF(page))
 			return engine
 		},
 		"echo": func(l *core.Limiter, rules []gate.Rule) http.Handler {
 			router := echo.New()
 			router.Use(echomw.MustNew(l, echomw.Options{Rules: rules}))
 			router.Any("/orders", func(echo.Context) error { return nil })
-			router.GET("/orders", echo.WrapHandler(http.HandlerFunc(page)))
+			router.Match([]string{"GET", "DELETE"}, "/orders", echo.WrapHandler(http.HandlerFunc(page)))
 			return router
 		},
 	} {
@@ -111,6 +112,7 @@ func TestAPageThatOverridesAHandlerForEveryMethodIsNotBilled(t *testing.T) {
 		quota.Routes = []string{"POST /orders"}
 		a.Serve(build(a.Limiter, []gate.Rule{quota}))
 		a.Gets(200, "GET /orders")
+		a.Gets(200, "DELETE /orders")
 		assert.Equal(t, name+": left after the page", a.Left(quota), 2)
 		a.Gets(200, "POST /orders")
 		a.Gets(200, "PUT /orders")
@@ -156,5 +158,21 @@ func TestAServeMuxSubtreeBillsNoReadAsAPost(t *testing.T) {
 		a.Serve(routers[name])
 		a.Gets(200, "GET /items/")
 		assert.Equal(t, name, a.Left(quota), 9)
+	}
+}
+
+// A month's quota that is stored under one of these keys must still be found.
+func TestRouteKeysOfAHandlerForEveryMethodAreThoseOfFormat1(t *testing.T) {
+	var key string
+	limiter, err := core.NewLocal(core.Options{OnUsage: func(_ context.Context, u core.Usage) { key = u.Key }})
+	assert.OK(t, err)
+	quota := monthly(9)
+	quota.Key = keyfunc.Route()
+	routers := routersWith(limiter, quota, "/export")
+	for name, wanted := range map[string]string{
+		"around ServeMux": "/export", "in ServeMux": "/export", "gin": "PUT /export", "echo": "PUT /export", "echo5": "PUT /export", "chi": "PUT /export",
+	} {
+		ask(routers[name], "PUT /export", 200)
+		assert.Equal(t, name, key, wanted)
 	}
 }

@@ -13,7 +13,7 @@ import (
 // whether there was anything to forget. An outage is [ErrUnavailable], and then this
 // process forgets nothing, unless Redis confirms the reset late.
 func (l *Limiter) Reset(ctx context.Context, checks ...Check) (found bool, err error) {
-	items, err := l.items(ctx, nil, checks)
+	items, err := l.items(nil, checks)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return false, err
 	}
@@ -27,7 +27,7 @@ func (l *Limiter) Reset(ctx context.Context, checks ...Check) (found bool, err e
 // Block makes the [Blocklist] check with this name and key deny for d from now,
 // in place of any earlier block. Reset lifts it. An outage is [ErrUnavailable].
 func (l *Limiter) Block(ctx context.Context, name, key string, d time.Duration) error {
-	items, err := l.items(ctx, nil, []Check{{Name: name, Key: key, Limit: Blocklist{}}})
+	items, err := l.items(nil, []Check{{Name: name, Key: key, Limit: Blocklist{}}})
 	if err != nil {
 		return err
 	}

@@ -77,7 +77,7 @@ func (c *call) done() {
 
 // allowOrPeek validates checks, asks about them, and reports on them in d.
 func (l *Limiter) allowOrPeek(ctx context.Context, op counter.Op, checks []Check, c *call, d *Decision) (err error) {
-	if c.items, err = l.items(ctx, c.items, checks); err != nil {
+	if c.items, err = l.items(c.items, checks); err != nil {
 		return err
 	}
 	if err := ctx.Err(); err != nil {

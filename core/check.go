@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"math/rand/v2"
 
@@ -33,8 +32,6 @@ type Check struct {
 	// limit still holds, but Remaining and Used are then estimates. It is for FixedWindow,
 	// SlidingWindow, TokenBucket and Quota. Zero turns it off.
 	Prefetch int64
-
-	formerKey string
 }
 
 // Validate returns the error that Allow would return for the check itself,
@@ -50,7 +47,7 @@ func (c Check) Validate() error {
 }
 
 // items validates checks, and appends them to an empty slice as the stores work with them.
-func (l *Limiter) items(ctx context.Context, items []counter.Item, checks []Check) ([]counter.Item, error) {
+func (l *Limiter) items(items []counter.Item, checks []Check) ([]counter.Item, error) {
 	if l.closed.Load() {
 		return nil, ErrClosed
 	}
@@ -64,9 +61,6 @@ func (l *Limiter) items(ctx context.Context, items []counter.Item, checks []Chec
 			return nil, err
 		}
 		identify(it)
-		if former := checks[i].formerKey; former != "" {
-			l.keepFormerKey(ctx, it, former)
-		}
 		for j := range i {
 			if items[j].ID == it.ID {
 				return nil, badField("Name", "and Key give the same counter twice in one call").of(it.Name)

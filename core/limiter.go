@@ -24,8 +24,6 @@ type Limiter struct {
 	redis *remote.Store
 	live  *live.Service
 
-	formerKeys formerKeys
-
 	closed  atomic.Bool
 	closing chan struct{}
 }

@@ -55,7 +55,7 @@ func (l *Limiter) conclude(ctx context.Context, op counter.Op, checks []Check, i
 	admitted, holdsSlots := op != counter.OpPeek && !counter.Denied(items, outcomes), false
 	for i := range items {
 		c, it, o, ln := &checks[i], &items[i], &outcomes[i], &r.lines[i]
-		ln.name, ln.key, ln.limit, ln.policy, ln.shadow = c.Name, it.Key, c.Limit, it.OnOutage, c.Shadow
+		ln.name, ln.key, ln.limit, ln.policy, ln.shadow = c.Name, c.Key, c.Limit, it.OnOutage, c.Shadow
 		ln.open = admitted && it.Max > 0 && o.Source != counter.Unchecked
 		if ln.open {
 			ln.billed, ln.slot, ln.charges = c.Cost, it.Storage == counter.InSlots, ln.oneCharge[:0]

@@ -84,7 +84,7 @@ func (r *receipt) settle(ctx context.Context, ln *line, total int64) (c correcti
 // a [FailOpen] check is billed nothing. Any other is billed and written back, so do not
 // repeat a Charge for which [FailClosed] has returned [ErrUnavailable].
 func (l *Limiter) Charge(ctx context.Context, checks ...Check) (d Decision, err error) {
-	items, err := l.items(ctx, nil, checks)
+	items, err := l.items(nil, checks)
 	if err != nil {
 		return d, err
 	}

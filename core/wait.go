@@ -21,7 +21,7 @@ const (
 // denial and an error that matches [context.DeadlineExceeded]. A [Lockout] with
 // Extend is [ErrInvalid], because each try would restart its lock.
 func (l *Limiter) Wait(ctx context.Context, checks ...Check) (Decision, error) {
-	items, err := l.items(ctx, nil, checks)
+	items, err := l.items(nil, checks)
 	if err != nil {
 		return Decision{}, err
 	}

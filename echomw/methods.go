@@ -9,22 +9,18 @@ import (
 	"github.com/weir/weir/keyfunc"
 )
 
-var routes = gate.RouteList[echo.Router]{Handlers: func(router *echo.Router, template string) map[string]string {
-	names := map[string]string{}
+var routes = gate.RouteList[echo.Router]{Routes: func(router *echo.Router, add func(method, template, handler string)) {
 	for _, route := range router.Routes() {
-		if route.Path == template {
-			names[route.Method] = route.Name
-		}
+		add(route.Method, route.Path, route.Name)
 	}
-	return names
 }}
 
 func (r router) Dispatch(_ keyfunc.Request, method string) keyfunc.Dispatch {
 	if hasWrongMethod(r) {
-		return keyfunc.OwnHandler
+		return keyfunc.OwnRoute
 	}
 	ofHost := cmp.Or(r.Echo().Routers()[r.Request().Host], r.Echo().Router())
-	return routes.Compare(ofHost, r.Path(), r.Request().Method, method)
+	return routes.Compare(ofHost, r.Request(), r.Path(), method)
 }
 
 // hasWrongMethod reports whether the path has routes, but none for the request's method.

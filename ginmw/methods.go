@@ -10,26 +10,20 @@ import (
 	"github.com/weir/weir/keyfunc"
 )
 
-var routes = gate.RouteList[gin.Engine]{Handlers: func(engine *gin.Engine, template string) map[string]string {
-	names := map[string]string{}
+var routes = gate.RouteList[gin.Engine]{Routes: func(engine *gin.Engine, add func(method, template, handler string)) {
 	for _, route := range engine.Routes() {
-		if route.Path == template {
-			names[route.Method] = route.Handler
-		}
+		add(route.Method, route.Path, route.Handler)
 	}
-	return names
 }}
 
 func (r router) Dispatch(_ keyfunc.Request, method string) keyfunc.Dispatch {
 	switch engine := engineOf(r.Context); {
+	case r.FullPath() == "" && r.Writer.Status() == http.StatusMethodNotAllowed:
+		return keyfunc.OwnRoute
 	case engine == nil:
 		return keyfunc.Unseen
-	case r.FullPath() != "":
-		return routes.Compare(engine, r.FullPath(), r.Request.Method, method)
-	case r.Writer.Status() == http.StatusMethodNotAllowed:
-		return keyfunc.OwnHandler
 	default:
-		return keyfunc.NoRoute
+		return routes.Compare(engine, r.Request, r.FullPath(), method)
 	}
 }
 

@@ -25,7 +25,6 @@ type Request struct {
 	log    *slog.Logger
 	advice *[]OptionError
 	fault  *error
-	shared *bool
 	// namesMethod says that the template began with one, as in "POST /export".
 	namesMethod bool
 }
@@ -96,10 +95,6 @@ func (r *Request) CollectAdvice(list *[]OptionError) { r.advice = list }
 // CollectFault makes this package's key functions store there any error but [ErrNoKey]. That
 // is how middleware learns of one that a rule's When has taken for "anonymous".
 func (r *Request) CollectFault(fault *error) { r.fault = fault }
-
-// ShareMethods makes [Route] leave the method out where the router takes every method, and then set
-// shared. That is how middleware learns that the key differs from the one that was stored before.
-func (r *Request) ShareMethods(shared *bool) { r.shared = shared }
 
 // advised has each warning that a logger has been given, since several key functions may meet one cause.
 var advised sync.Map

@@ -11,11 +11,8 @@ import (
 
 // Route keys on the method and the route's template, so /users/1 and /users/2
 // share a key. HEAD counts as GET, and all methods that net/http has no constant
-// for count as "OTHER", since a client can invent them. All requests that match no route
-// share one key.
-//
-// A route that takes every method has one key for them all: the template, or the key of
-// the method that the rule names.
+// for count as "OTHER", since a client can invent them. A ServeMux pattern without a
+// method has one key for them all, and all requests that match no route share one key.
 func Route() Func {
 	var advice sync.Once
 	return func(r Request) (string, error) {
@@ -30,9 +27,6 @@ func Route() Func {
 			return "unmatched", nil
 		case r.KeyMethod == AllMethods:
 			return r.Route, nil
-		case r.shared != nil && !r.namesMethod && takesEveryMethod(r):
-			*r.shared = true
-			return r.Route, nil
 		case method == http.MethodHead:
 			return "GET " + r.Route, nil
 		case slices.Contains(standardMethods, method):
@@ -41,12 +35,6 @@ func Route() Func {
 			return "OTHER " + r.Route, nil
 		}
 	}
-}
-
-func takesEveryMethod(r Request) bool {
-	// Hardly any route but one for every method serves TRACE.
-	d := r.Dispatch(http.MethodTrace)
-	return d == AnyMethod || d == CatchAll || d == NoRoute
 }
 
 var standardMethods = []string{

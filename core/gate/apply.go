@@ -15,6 +15,7 @@ type application struct {
 	check core.Check
 	// refundOn is the rule's, or else that of an outer rule whose charge this one has taken over.
 	refundOn func(status int) bool
+	doubt    doubt
 	// onRoute says that the status will surely be that of the rule's own handler. A
 	// catch-all's 200 for "/LOGIN" must not clear the failures at "/login".
 	onRoute bool
@@ -41,12 +42,13 @@ func (r *rule) apply(req keyfunc.Request, t *target) (a application, applies boo
 		req.KeyMethod = method // Otherwise each method would get a counter of its own.
 	}
 	cannotLock := r.Limit != nil && !is[core.Lockout](r.Limit)
-	if reached == never || reached <= remotely && cannotLock || reached == beside && !mayHoldGuess(req.HTTP) || surelyServed(r.except, t) {
+	if reached == never || reached <= remotely && cannotLock || reached == beside && !t.mayHoldGuess() || surelyServed(r.except, t) {
 		return a, false, nil
 	}
-	a.check.Cost, err = r.cost(&req, t)
+	var doubtedCost *route
+	a.check.Cost, doubtedCost, err = r.cost(&req, t)
 	if err == nil && a.check.Cost > 0 {
-		err = r.fill(&req, &a.check, r.everyMethod)
+		err = r.fill(&req, &a.check)
 	}
 	// Without a usable key LimitFor cannot be asked, so its earlier answers stand in.
 	locks := is[core.Lockout](a.check.Limit) || wantsKey(err) && r.mayLock.Load()
@@ -65,28 +67,31 @@ func (r *rule) apply(req keyfunc.Request, t *target) (a application, applies boo
 		err = a.check.Validate()
 	}
 	a.rule, a.refundOn = r, r.RefundOn
-	if reached < byName {
-		a.doubt(reached, &req)
+	if a.onRoute = len(r.routes) == 0 || surelyServed(r.routes, t); !a.onRoute {
+		a.doubt = t.doubtOf(a.check, method)
+	} else if doubtedCost != nil && isBilled(a.check) {
+		a.doubt = t.doubtOf(a.check, doubtedCost.method)
 	}
-	a.onRoute = r.ResetOn != nil && (len(r.routes) == 0 || surelyServed(r.routes, t))
 	return a, err == nil, err
 }
 
-// cost returns what a request on the rule's routes costs: 0 if the rule does not apply.
-func (r *rule) cost(req *keyfunc.Request, t *target) (int64, error) {
+// cost returns what a request on the rule's routes costs, which is 0 if the rule does not apply, and
+// any entry of Costs that it only may have.
+func (r *rule) cost(req *keyfunc.Request, t *target) (cost int64, doubted *route, err error) {
 	if r.When != nil {
 		if accepted, err := ask(r.When, *req); !accepted || err != nil {
-			return 0, err
+			return 0, nil, err
 		}
 	}
 	if r.Cost == nil {
-		return r.costs.of(t), nil
+		cost, doubted = r.costs.of(t)
+		return cost, doubted, nil
 	}
-	cost, err := r.Cost(*req)
+	cost, err = r.Cost(*req)
 	if err == nil && cost < 0 {
 		err = r.badField("Cost", fmt.Sprintf("its Cost returned %d", cost))
 	}
-	return cost, err
+	return cost, nil, err
 }
 
 // ask runs a When or a Skip, and returns any error that a key function met in it. Its answer then

@@ -36,16 +36,22 @@ func (r *Rule) parseCosts() (costs, error) {
 	return parsed, nil
 }
 
-// of returns the highest cost among the routes that the request could reach.
-func (c costs) of(t *target) int64 {
-	var highest int64
+// of returns the highest cost among the routes that the request could reach. If it is not sure to
+// reach that route, the route is returned too.
+func (c costs) of(t *target) (highest int64, doubted *route) {
 	for i := range c {
 		if c[i].surelyServes(t) {
-			return max(highest, c[i].cost)
+			if c[i].cost >= highest {
+				return c[i].cost, nil
+			}
+			return highest, doubted
 		}
-		if c[i].reach(t) >= unrouted {
-			highest = max(highest, c[i].cost)
+		if c[i].cost > highest && c[i].reach(t) >= perhaps {
+			highest, doubted = c[i].cost, &c[i].route
 		}
 	}
-	return max(highest, 1)
+	if highest <= 1 {
+		return 1, nil
+	}
+	return highest, doubted
 }

@@ -12,12 +12,10 @@ type reach uint8
 
 const (
 	never reach = iota
-	// beside is by another method's route, whose handler may be the same. Only a Lockout counts it.
+	// beside is by another route, whose handler may be the same. Only a Lockout counts it, and only with a guess.
 	beside
 	// remotely is too unlikely to bill for, but a Lockout must count every guess.
 	remotely
-	// unrouted is by the router's fallback, which may be a proxy.
-	unrouted
 	// perhaps is by another method than the route's.
 	perhaps
 	// byName is by the route's own method.
@@ -51,14 +49,10 @@ func (t *target) reachByMethod(r *route) reach {
 	switch d := t.request.Dispatch(r.method); {
 	case d == keyfunc.AnyMethod:
 		return perhaps
-	case d == keyfunc.OwnHandler && !r.liesBelow(t.template):
-		return never
-	case (d == keyfunc.OwnHandler || d == keyfunc.OwnRoute) && (isSafe(method) || !r.liesBelow(t.template)):
+	case d == keyfunc.OwnRoute && (isSafe(method) || !r.liesBelow(t.template)), d == keyfunc.Leftover && isSafe(method):
 		return beside
 	case isSafe(method) || isSafe(r.method):
 		return remotely
-	case d == keyfunc.NoRoute:
-		return unrouted
 	}
 	return perhaps
 }

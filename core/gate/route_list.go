@@ -2,6 +2,7 @@ package gate
 
 import (
 	"net/http"
+	"regexp"
 	"runtime"
 	"sync"
 	"weak"
@@ -12,39 +13,60 @@ import (
 // RouteList makes a [keyfunc.Dispatcher]'s answer from a router's list of routes. One serves all
 // routers of a type, and is safe for concurrent use.
 type RouteList[Router any] struct {
-	// Handlers returns the names of the handlers that have a template, by method.
-	Handlers func(router *Router, template string) map[string]string
+	// Routes calls add for each of a router's routes, with the name that the runtime has for its handler.
+	Routes func(router *Router, add func(method, template, handler string))
 
 	// Listing is too slow to do for each request, so the result is kept while the router lives.
-	listed sync.Map // from listedRoute to what Handlers returned
+	listed sync.Map // from weak.Pointer[Router] to handlerNames
 }
 
-type listedRoute[Router any] struct {
-	router           weak.Pointer[Router]
-	method, template string
-}
+// handlerNames holds them by template, and then by method.
+type handlerNames map[string]map[string]string
 
-// Compare compares the handler of a request's method with that of another on the same template.
-func (l *RouteList[Router]) Compare(router *Router, template, method, other string) keyfunc.Dispatch {
-	key := listedRoute[Router]{weak.Make(router), method, template}
-	kept, wasKept := l.listed.Load(key)
-	names, _ := kept.(map[string]string)
-	if !wasKept {
-		names = l.Handlers(router, template)
-		if _, has := names[method]; !has {
-			return keyfunc.NoRoute // It is not kept, since a client can invent methods.
-		}
-		l.listed.Store(key, names)
-		runtime.AddCleanup(router, func(key listedRoute[Router]) { l.listed.Delete(key) }, key)
-	}
-	// Hardly any but a route from Any serves TRACE.
-	ofTrace, fromAny := names[http.MethodTrace]
-	switch own := names[method]; {
-	case fromAny && own == ofTrace && own == names[other]:
-		return keyfunc.AnyMethod
-	case fromAny, own == names[other]: // Under Any, a name that differs may only have been changed.
+// Compare answers for a request, the template that the router chose for it or "", and another method.
+func (l *RouteList[Router]) Compare(router *Router, r *http.Request, template, other string) keyfunc.Dispatch {
+	all := l.list(router, template, r.Method)
+	own, routed := all[template][r.Method]
+	others, shared := all[template][other]
+	ofTrace, fromAny := all[template][http.MethodTrace] // Hardly any other route serves TRACE.
+	_, atPath := all[r.URL.Path][other]
+	switch {
+	case routed && (!fromAny || !shared || areTwoFunctions(own, ofTrace)):
 		return keyfunc.OwnRoute
+	case atPath && (!routed || template != r.URL.Path), routed && areTwoFunctions(own, others):
+		return keyfunc.Leftover
+	case routed:
+		return keyfunc.AnyMethod
 	default:
-		return keyfunc.OwnHandler
+		return keyfunc.NoRoute
 	}
+}
+
+// list returns a router's handlers. It lists them anew if the one that is sought may have been added since.
+func (l *RouteList[Router]) list(router *Router, template, method string) handlerNames {
+	key := weak.Make(router)
+	if kept, ok := l.listed.Load(key); ok {
+		all := kept.(handlerNames)
+		if _, has := all[template][method]; has || template == "" {
+			return all
+		}
+	}
+	all := handlerNames{}
+	l.Routes(router, func(method, template, handler string) {
+		if all[template] == nil {
+			all[template] = map[string]string{}
+		}
+		all[template][method] = handler
+	})
+	if _, again := l.listed.Swap(key, all); !again {
+		runtime.AddCleanup(router, func(key weak.Pointer[Router]) { l.listed.Delete(key) }, key)
+	}
+	return all
+}
+
+var functionName = regexp.MustCompile(`^(main|\S+/\S+)\.\S+$`)
+
+// areTwoFunctions is false if the application has replaced either name with one of its own, as echo allows.
+func areTwoFunctions(a, b string) bool {
+	return a != b && functionName.MatchString(a) && functionName.MatchString(b)
 }

@@ -3,7 +3,6 @@ package gate
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 
 	"github.com/weir/weir/core"
@@ -66,33 +65,15 @@ func (r Rule) Check(req keyfunc.Request) (check core.Check, err error) {
 	if err := r.validateFields(); err != nil {
 		return check, err
 	}
-	err = r.fill(&req, &check, r.coversEveryMethod())
+	err = r.fill(&req, &check)
 	if ofKey, ok := errors.AsType[keyError](err); ok {
 		err = ofKey.error
 	}
 	return check, err
 }
 
-// coversEveryMethod reports whether the rule has no Routes, or one that names no method.
-func (r *Rule) coversEveryMethod() bool {
-	return len(r.Routes) == 0 || slices.ContainsFunc(r.Routes, func(text string) bool {
-		parsed, _ := parseRoute(text)
-		return parsed.method == ""
-	})
-}
-
-// fill writes the rule's check. With everyMethod, a client gets no more by trying each method that a route takes.
-func (r *Rule) fill(req *keyfunc.Request, check *core.Check, everyMethod bool) error {
-	keyed, shared := *req, false
-	if everyMethod {
-		keyed.ShareMethods(&shared)
-	}
-	key, err := r.Key(keyed)
-	if err == nil && shared {
-		var ofMethod string // Format 1 has a counter for each method there.
-		ofMethod, err = r.Key(*req)
-		check.SetFormerKey(ofMethod)
-	}
+func (r *Rule) fill(req *keyfunc.Request, check *core.Check) error {
+	key, err := r.Key(*req)
 	if err == nil && key == "" {
 		err = fmt.Errorf("%w for the rule %q", keyfunc.ErrNoKey, r.Name)
 	}
@@ -130,12 +111,11 @@ type rule struct {
 	Rule
 	routes, except []route
 	costs          costs
-	everyMethod    bool
 	mayLock        *atomic.Bool // whether its limit is a Lockout, or has ever been
 }
 
 func compile(r Rule) (rule, error) {
-	compiled := rule{Rule: r, everyMethod: r.coversEveryMethod(), mayLock: new(atomic.Bool)}
+	compiled := rule{Rule: r, mayLock: new(atomic.Bool)}
 	compiled.mayLock.Store(is[core.Lockout](r.Limit))
 	if err := r.validateFields(); err != nil {
 		return compiled, err

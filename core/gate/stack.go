@@ -28,7 +28,7 @@ func (v *Verdict) takeOverRepeats() {
 				v.applied = slices.Delete(v.applied, i, i+1)
 				continue
 			}
-			a.check.Cost = max(a.check.Cost, earlier.check.Cost)
+			a.check.Cost, a.doubt = max(a.check.Cost, earlier.check.Cost), min(a.doubt, earlier.doubt)
 			if a.refundOn == nil {
 				a.refundOn = earlier.refundOn
 			}

@@ -42,7 +42,7 @@ func (v *Verdict) Denied() bool { return v.denied }
 // NeedsStatus reports whether a rule depends on the handler's status.
 func (v *Verdict) NeedsStatus() bool {
 	return v.Decided && v.Status == 0 &&
-		slices.ContainsFunc(v.applied, func(a application) bool { return a.refundOn != nil || a.rule.ResetOn != nil })
+		slices.ContainsFunc(v.applied, func(a application) bool { return a.refundOn != nil || a.rule.ResetOn != nil || a.doubt != noDoubt })
 }
 
 // Finish releases the request's InFlight slots, and applies RefundOn and ResetOn.
@@ -76,7 +76,7 @@ func (v *Verdict) settle(status int) {
 	var resets []core.Check
 	for _, a := range v.applied {
 		reset := a.rule.ResetOn != nil && a.rule.ResetOn(status)
-		if a.refundOn != nil && a.refundOn(status) || reset && !a.onRoute {
+		if a.refundOn != nil && a.refundOn(status) || reset && !a.onRoute || a.doubt.turnedAway(status) {
 			refunds = append(refunds, a.rule.Name)
 		}
 		if reset && a.onRoute {

@@ -7,18 +7,20 @@ import (
 )
 
 func (r router) Dispatch(_ keyfunc.Request, method string) keyfunc.Dispatch {
-	if hasWrongMethod(r.Context) {
-		return keyfunc.OwnHandler
+	hasRoute := func(template string) bool {
+		_, err := r.Echo().Router().Routes().FindByMethodPath(method, template)
+		return err == nil
 	}
-	switch r.RouteInfo().Method {
-	case "", echo.RouteNotFound:
+	switch chosen := r.RouteInfo().Method; {
+	case hasWrongMethod(r.Context), chosen == r.Request().Method:
+		return keyfunc.OwnRoute
+	case hasRoute(r.Path()), hasRoute(r.Request().URL.Path):
+		return keyfunc.Leftover
+	case chosen == echo.RouteAny:
+		return keyfunc.AnyMethod
+	default:
 		return keyfunc.NoRoute
-	case echo.RouteAny:
-		if _, err := r.Echo().Router().Routes().FindByMethodPath(method, r.Path()); err != nil {
-			return keyfunc.AnyMethod
-		}
 	}
-	return keyfunc.OwnRoute
 }
 
 // hasWrongMethod reports whether the path has routes, but none for the request's method.

@@ -51,6 +51,8 @@ func unsent(err error) int {
 	return http.StatusOK
 }
 
+func (r router) Dispatch(keyfunc.Request, string) keyfunc.Dispatch { return keyfunc.OwnRoute }
+
 func Example_adapter() {
 	g, err := gate.New(newLimiter(), gate.Options{Rules: []gate.Rule{{
 		Name: "login", Key: keyfunc.IP(), Limit: core.Lockout{Max: 2, Per: time.Minute, LockFor: time.Minute},

@@ -39,14 +39,6 @@ func (s *Service) Apply(ctx context.Context, op counter.Op, items []counter.Item
 	}
 }
 
-// HasOwn reports whether an override that was set for the item's very key applies to it.
-func (s *Service) HasOwn(ctx context.Context, it *counter.Item) bool {
-	s.awaitFirstLoad(ctx)
-	return slices.ContainsFunc(s.mirror.Of("", it.ID.Client, unixNow()), func(o Override) bool {
-		return o.HasClient && (o.Name == it.Name || o.Name == "")
-	})
-}
-
 // NoteDenials counts those of an Allow, for the list of the most denied clients.
 func (s *Service) NoteDenials(items []counter.Item, outcomes []counter.Outcome) {
 	for i := range items {

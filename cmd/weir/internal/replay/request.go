@@ -63,7 +63,7 @@ type unknownRouter struct{}
 func (unknownRouter) Value(any) any       { return nil }
 func (unknownRouter) Param(string) string { return "" }
 
-func (unknownRouter) Dispatch(keyfunc.Request, string) keyfunc.Dispatch { return keyfunc.OwnHandler }
+func (unknownRouter) Dispatch(keyfunc.Request, string) keyfunc.Dispatch { return keyfunc.OwnRoute }
 
 // parseTarget takes a target that net/url refuses, such as "/100%", as it stands, since
 // the server that logged it may have served it.
