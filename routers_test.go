@@ -73,24 +73,34 @@ func withFallbacks(l *core.Limiter, rule gate.Rule, path, rest string) map[strin
 	post := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { obedient(w, r) })
 	limit := nethttp.MustNew(l, nethttp.Options{Rules: rules})
 	around, inside, engine, router, router5, mux := http.NewServeMux(), http.NewServeMux(), gin.New(), echo.New(), echo5.New(), chi.NewRouter()
+	colons := strings.NewReplacer("{", ":", "}", "").Replace
 	around.Handle("POST "+path, post)
 	around.Handle(strings.TrimSuffix(rest, "*"), page)
 	inside.Handle("POST "+path, limit(post))
 	inside.Handle(strings.TrimSuffix(rest, "*"), limit(page))
 	engine.Use(ginmw.MustNew(l, ginmw.Options{Rules: rules}))
-	engine.POST(path, gin.WrapH(post))
+	engine.POST(colons(path), gin.WrapH(post))
 	engine.NoRoute(gin.WrapH(page))
 	router.Use(echomw.MustNew(l, echomw.Options{Rules: rules}))
-	router.Any(rest, echo.WrapHandler(page))
-	router.POST(path, func(c echo.Context) error { return echo.WrapHandler(post)(c) })
+	router.Any(colons(rest), echo.WrapHandler(page))
+	router.POST(colons(path), func(c echo.Context) error { return echo.WrapHandler(post)(c) })
 	router5.Use(echomw5.MustNew(l, echomw5.Options{Rules: rules}))
-	router5.Any(rest, echo5.WrapHandler(page))
-	router5.POST(path, echo5.WrapHandler(post))
+	router5.Any(colons(rest), echo5.WrapHandler(page))
+	router5.POST(colons(path), echo5.WrapHandler(post))
 	mux.Use(nethttp.MustNew(l, nethttp.Options{Rules: rules, Route: chiroute.Template}))
 	mux.Post(path, post)
 	mux.MethodNotAllowed(page)
+	mux.NotFound(page)
+	grouped := chi.NewRouter()
+	grouped.Group(func(group chi.Router) {
+		group.Use(nethttp.MustNew(l, nethttp.Options{Rules: rules, Route: chiroute.Template}))
+		group.Handle("/*", page)
+		group.Post(path, post)
+	})
 	served := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		inside.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), http.ServerContextKey, &http.Server{Handler: inside})))
 	})
-	return map[string]http.Handler{"around ServeMux": limit(around), "in ServeMux": served, "gin": engine, "echo": router, "echo5": router5, "chi": mux}
+	return map[string]http.Handler{
+		"around ServeMux": limit(around), "in ServeMux": served, "gin": engine, "echo": router, "echo5": router5, "chi": mux, "on chi's handlers": grouped,
+	}
 }

@@ -3,6 +3,7 @@ package keyfunc_test
 import (
 	"context"
 	"errors"
+	"net/http"
 	"net/http/httptest"
 	"net/netip"
 	"strings"
@@ -169,4 +170,15 @@ func FuzzTemplate(f *testing.F) {
 		assert.Equal(t, "is a path", strings.HasPrefix(r.Route, "/"), strings.Contains(template, "/"))
 		assert.Equal(t, "a parameter is part of the path", strings.Contains(r.HTTP.URL.Path, r.Param("id")), true)
 	})
+}
+
+func TestARequestFromAServeMuxPatternWithoutAMethodHasOneHandler(t *testing.T) {
+	for pattern, wanted := range map[string]keyfunc.Dispatch{"/export": keyfunc.AnyMethod, "/": keyfunc.Unseen, "GET /export": keyfunc.OwnRoute} {
+		mux, found := http.NewServeMux(), keyfunc.Leftover
+		mux.HandleFunc(pattern, func(_ http.ResponseWriter, r *http.Request) {
+			found = keyfunc.NewRequest(r, r.Pattern, nil).Dispatch(http.MethodPost)
+		})
+		mux.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/export", nil))
+		assert.Equal(t, pattern, found, wanted)
+	}
 }

@@ -1,8 +1,8 @@
 package nethttp
 
 import (
+	"context"
 	"net/http"
-	"reflect"
 	"strings"
 
 	"github.com/weir/weir/keyfunc"
@@ -26,19 +26,13 @@ func (m serveMux) Dispatch(req keyfunc.Request, method string) keyfunc.Dispatch 
 	probe := *req.HTTP
 	probe.Method = method
 	own, _ := muxPattern(m.root, req.HTTP)
-	other, _ := muxPattern(m.root, &probe)
-	return comparePatterns(own, other)
-}
-
-// comparePatterns compares those that a ServeMux has for a request, and for another method.
-func comparePatterns(own, other string) keyfunc.Dispatch {
-	switch {
+	switch other, _ := muxPattern(m.root, &probe); {
 	case own == "" || namesMethod(own): // With no pattern, the mux answers by itself.
 		return keyfunc.OwnRoute
 	case own != other:
 		return keyfunc.Leftover
 	case strings.HasSuffix(own, "/"):
-		return keyfunc.CatchAll
+		return keyfunc.Unseen
 	default:
 		return keyfunc.AnyMethod
 	}
@@ -48,42 +42,32 @@ func comparePatterns(own, other string) keyfunc.Dispatch {
 type outerRouter struct{ noValues }
 
 func (outerRouter) Dispatch(req keyfunc.Request, method string) keyfunc.Dispatch {
+	// A mux can be asked about other methods only if it is the server's own handler.
 	r := req.HTTP
-	if !namesMethod(r.Pattern) && !setByServeMux(r) {
-		return keyfunc.Unseen
-	}
-	// The mux can be asked about other methods only if it is the server's own handler.
 	if server, ok := r.Context().Value(http.ServerContextKey).(*http.Server); ok {
-		root := server.Handler
-		if root == nil {
-			root = http.DefaultServeMux
+		mux := serveMux{root: server.Handler}
+		if mux.root == nil {
+			mux.root = http.DefaultServeMux
 		}
-		if pattern, _ := muxPattern(root, r); pattern == r.Pattern {
-			return serveMux{root: root}.Dispatch(req, method)
+		if pattern, _ := muxPattern(mux.root, r); pattern == r.Pattern {
+			return mux.Dispatch(req, method)
 		}
 	}
-	return comparePatterns(r.Pattern, r.Pattern)
-}
-
-// setByServeMux reports whether a ServeMux set r.Pattern. chi and echo set it too, without the
-// method that they matched, and net/http keeps the difference in a private field.
-func setByServeMux(r *http.Request) bool {
-	pattern := reflect.Indirect(reflect.ValueOf(r).Elem().FieldByName("pat"))
-	return pattern.Kind() == reflect.Struct && pattern.FieldByName("str").String() == r.Pattern
+	return keyfunc.NewRequest(r, r.Pattern, nil).Dispatch(method)
 }
 
 // otherRouter is the router of a middleware with Options.Route.
 type otherRouter struct {
 	noValues
-	route    func(*http.Request) string
+	handler  *handler
 	template string
 }
 
 func (o otherRouter) Dispatch(req keyfunc.Request, method string) keyfunc.Dispatch {
 	templateOf := func(method string) string {
-		probe := req.HTTP.Clone(req.HTTP.Context()) // Route may set path values.
+		probe := req.HTTP.Clone(context.WithValue(req.HTTP.Context(), probeKey{}, true)) // Route may set path values.
 		probe.Method = method
-		return o.route(probe)
+		return o.handler.template(probe)
 	}
 	switch {
 	// Hardly any route but one for every method serves TRACE.
@@ -91,9 +75,12 @@ func (o otherRouter) Dispatch(req keyfunc.Request, method string) keyfunc.Dispat
 		return keyfunc.OwnRoute
 	case templateOf(method) != o.template:
 		return keyfunc.Leftover
-	case o.template == "":
-		return keyfunc.NoRoute
 	default:
-		return keyfunc.CatchAll // A template does not show whether it has one handler.
+		return keyfunc.Unseen // A template does not show whether it has one handler.
 	}
 }
+
+type probeKey struct{}
+
+// IsProbe reports whether r is a copy with another method, which Options.Route is given to show where that would lead.
+func IsProbe(r *http.Request) bool { return r.Context().Value(probeKey{}) != nil }

@@ -11,7 +11,7 @@ import (
 func (h *handler) request(r *http.Request) keyfunc.Request {
 	if h.template != nil {
 		template := h.template(r)
-		req := keyfunc.NewRequest(r, template, otherRouter{route: h.template, template: template})
+		req := keyfunc.NewRequest(r, template, otherRouter{handler: h, template: template})
 		req.KeyMethod = "" // Other routers match by method, even if they set r.Pattern.
 		return req
 	}

@@ -15,7 +15,9 @@ type application struct {
 	check core.Check
 	// refundOn is the rule's, or else that of an outer rule whose charge this one has taken over.
 	refundOn func(status int) bool
+	// After a status that bears out the doubt, the request pays only sureCost.
 	doubt    doubt
+	sureCost int64
 	// onRoute says that the status will surely be that of the rule's own handler. A
 	// catch-all's 200 for "/LOGIN" must not clear the failures at "/login".
 	onRoute bool
@@ -34,19 +36,19 @@ func wantsKey(err error) bool {
 
 // apply returns the check that the rule makes of a request, if it makes one.
 func (r *rule) apply(req keyfunc.Request, t *target) (a application, applies bool, err error) {
-	reached, method := byName, ""
+	reached, closest := byName, (*route)(nil)
 	if len(r.routes) > 0 {
-		reached, method = reachOf(r.routes, t)
-	}
-	if reached < byName && req.KeyMethod == "" {
-		req.KeyMethod = method // Otherwise each method would get a counter of its own.
+		reached, closest = reachOf(r.routes, t)
 	}
 	cannotLock := r.Limit != nil && !is[core.Lockout](r.Limit)
 	if reached == never || reached <= remotely && cannotLock || reached == beside && !t.mayHoldGuess() || surelyServed(r.except, t) {
 		return a, false, nil
 	}
-	var doubtedCost *route
-	a.check.Cost, doubtedCost, err = r.cost(&req, t)
+	if reached < byName {
+		t.keyAs(closest, &req)
+	}
+	price, err := r.cost(&req, t)
+	a.check.Cost = price.units
 	if err == nil && a.check.Cost > 0 {
 		err = r.fill(&req, &a.check)
 	}
@@ -67,31 +69,28 @@ func (r *rule) apply(req keyfunc.Request, t *target) (a application, applies boo
 		err = a.check.Validate()
 	}
 	a.rule, a.refundOn = r, r.RefundOn
-	if a.onRoute = len(r.routes) == 0 || surelyServed(r.routes, t); !a.onRoute {
-		a.doubt = t.doubtOf(a.check, method)
-	} else if doubtedCost != nil && isBilled(a.check) {
-		a.doubt = t.doubtOf(a.check, doubtedCost.method)
+	a.onRoute = r.ResetOn != nil && (len(r.routes) == 0 || surelyChecks(r.routes, t))
+	if a.doubt = t.doubtOf(a.check, closest); a.doubt == noDoubt && isBilled(a.check) {
+		a.doubt, a.sureCost = t.doubtOf(a.check, price.doubted), price.sure
 	}
 	return a, err == nil, err
 }
 
-// cost returns what a request on the rule's routes costs, which is 0 if the rule does not apply, and
-// any entry of Costs that it only may have.
-func (r *rule) cost(req *keyfunc.Request, t *target) (cost int64, doubted *route, err error) {
+// cost returns what a request on the rule's routes costs: 0 if the rule does not apply.
+func (r *rule) cost(req *keyfunc.Request, t *target) (price, error) {
 	if r.When != nil {
 		if accepted, err := ask(r.When, *req); !accepted || err != nil {
-			return 0, nil, err
+			return price{}, err
 		}
 	}
 	if r.Cost == nil {
-		cost, doubted = r.costs.of(t)
-		return cost, doubted, nil
+		return r.costs.of(t), nil
 	}
-	cost, err = r.Cost(*req)
+	cost, err := r.Cost(*req)
 	if err == nil && cost < 0 {
 		err = r.badField("Cost", fmt.Sprintf("its Cost returned %d", cost))
 	}
-	return cost, nil, err
+	return price{units: cost}, err
 }
 
 // ask runs a When or a Skip, and returns any error that a key function met in it. Its answer then

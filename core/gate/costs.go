@@ -36,22 +36,39 @@ func (r *Rule) parseCosts() (costs, error) {
 	return parsed, nil
 }
 
-// of returns the highest cost among the routes that the request could reach. If it is not sure to
-// reach that route, the route is returned too.
-func (c costs) of(t *target) (highest int64, doubted *route) {
+// price is what a request costs.
+type price struct {
+	units int64
+	// doubted is the route that it may reach, if that raises the cost from sure.
+	doubted *route
+	sure    int64
+}
+
+// of returns the highest cost among the routes that the request could reach.
+func (c costs) of(t *target) price {
+	p := price{sure: 1}
 	for i := range c {
 		if c[i].surelyServes(t) {
-			if c[i].cost >= highest {
-				return c[i].cost, nil
-			}
-			return highest, doubted
+			p.sure = c[i].cost
+			break
 		}
-		if c[i].cost > highest && c[i].reach(t) >= perhaps {
-			highest, doubted = c[i].cost, &c[i].route
+		if c[i].cost > p.units && c.covers(&c[i].route, t) {
+			p.units, p.doubted = c[i].cost, &c[i].route
 		}
 	}
-	if highest <= 1 {
-		return 1, nil
+	if p.units <= p.sure {
+		return price{units: p.sure}
 	}
-	return highest, doubted
+	return p
+}
+
+// covers reports whether a route's cost is for the request. It is not if the request's own method has one for that path.
+func (c costs) covers(r *route, t *target) bool {
+	reached := r.reach(t)
+	if reached != perhaps || len(t.overrides) > 0 {
+		return reached >= perhaps
+	}
+	return !slices.ContainsFunc(c, func(own routeCost) bool {
+		return own.method != "" && own.hasMethod(t.request.HTTP.Method) && own.ending == r.ending && slices.Equal(own.segments, r.segments)
+	})
 }

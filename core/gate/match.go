@@ -26,8 +26,8 @@ type target struct {
 	path      string // decoded and cleaned
 	slash     bool   // the path came with a trailing slash
 	prefix    string // what http.StripPrefix has cut from the path that the client sent
-	// decoded and escaped are the other paths that a router might take it for. A plain
-	// path, on whose spelling all routers agree, has none.
+	plain     bool   // all routers agree on where its segments are
+	// decoded and escaped are the other paths that a router might take it for.
 	decoded, escaped []string
 }
 
@@ -39,7 +39,8 @@ func targetOf(req keyfunc.Request) target {
 	t := target{request: req, overrides: overridesOf(req.HTTP), template: req.Route, path: clean(u.Path), slash: strings.HasSuffix(u.Path, "/")}
 	t.prefix = strippedPrefix(req.HTTP)
 	isClean := t.path == u.Path || t.path != "/" && t.path == strings.TrimSuffix(u.Path, "/")
-	if !isClean || u.RawPath != "" || strings.Contains(u.Path, ";") {
+	t.plain = isClean && !strings.ContainsAny(u.Path, `;\`) && !strings.Contains(strings.ToUpper(u.RawPath), "%2F")
+	if !t.plain || u.RawPath != "" {
 		// A router may take "..", or "a%2Fb", for the value of a parameter.
 		raw := cmp.Or(u.RawPath, u.EscapedPath())
 		t.decoded, t.escaped = []string{u.Path, clean(pathParameters.ReplaceAllString(u.Path, ""))}, []string{raw, clean(raw)}
@@ -66,24 +67,36 @@ func clean(raw string) string {
 	return path.Clean(raw)
 }
 
-func (t *target) isPlain() bool { return t.decoded == nil }
-
-// reachOf returns how the request may reach any of the routes, and the method of the closest.
-func reachOf(routes []route, t *target) (closest reach, method string) {
+// reachOf returns how the request may reach any of the routes, and the closest of them.
+func reachOf(routes []route, t *target) (reached reach, closest *route) {
 	for i := range routes {
-		if reached := routes[i].reach(t); reached > closest {
-			closest, method = reached, routes[i].method
+		if by := routes[i].reach(t); by > reached {
+			reached, closest = by, &routes[i]
 		}
 	}
-	return closest, method
+	return reached, closest
 }
 
 // reach returns how the request may reach a handler of the route.
 func (r *route) reach(t *target) reach {
-	if !r.mayHavePath(t) {
+	switch {
+	case r.mayHavePath(t):
+		return t.reachByMethod(r)
+	case t.template == "" && r.mayTakeRest(t):
+		return min(t.reachByMethod(r), remotely)
+	default:
 		return never
 	}
-	return t.reachByMethod(r)
+}
+
+// mayTakeRest reports whether the route ends in a parameter, and the path goes on. In echo such a parameter takes it all.
+func (r *route) mayTakeRest(t *target) bool {
+	if last := len(r.segments) - 1; last < 0 || r.segments[last] != "" || r.ending != nothing {
+		return false
+	}
+	subtree := *r
+	subtree.ending = anything
+	return subtree.mayHavePath(t)
 }
 
 func (r *route) mayHavePath(t *target) bool {
@@ -121,44 +134,6 @@ func exactly(segment, want string) bool { return segment == want }
 func equalFoldDecoded(segment, want string) bool {
 	decoded, _ := url.PathUnescape(segment) // This cannot fail, since net/url has read it.
 	return strings.EqualFold(decoded, want)
-}
-
-// surelyServed reports whether the request can reach nothing but one of the routes.
-func surelyServed(routes []route, t *target) bool {
-	for i := range routes {
-		if routes[i].surelyServes(t) {
-			return true
-		}
-	}
-	return false
-}
-
-func (r *route) surelyServes(t *target) bool {
-	rest, ok := r.cutSegments(t.path, exactly)
-	if !ok || !t.isPlain() || !r.hasMethod(t.request.HTTP.Method) || r.method != "" && len(t.overrides) > 0 {
-		return false
-	}
-	// The path "/users/export" fits "/users/{id}". But if the router chose a template with
-	// a literal where this route has a parameter, the request goes to another handler.
-	template := t.template
-	for _, segment := range r.segments {
-		var chosen string
-		if chosen, template = cutSegment(template); segment == "" && chosen != "" && chosen[0] != '{' {
-			return false
-		}
-	}
-	below := rest != "" && rest != "/"
-	switch r.ending {
-	case nothing:
-		return !below && !t.slash
-	case slash:
-		return !below && t.slash
-	default:
-		// A router may strip "/static/" or "/static/.x" down to "/static", unless it shows that it has not.
-		restOfTemplate, _ := r.cutSegments(t.template, exactly)
-		mayBeStripped := len(r.segments) > 0 && restOfTemplate == "" && (!below || strings.HasPrefix(rest, "/."))
-		return (below || t.slash) && !mayBeStripped
-	}
 }
 
 func (r *route) hasMethod(method string) bool {

@@ -51,10 +51,24 @@ func (t *target) reachByMethod(r *route) reach {
 		return perhaps
 	case d == keyfunc.OwnRoute && (isSafe(method) || !r.liesBelow(t.template)), d == keyfunc.Leftover && isSafe(method):
 		return beside
+	case isSafe(method) && t.isAsset():
+		return beside
 	case isSafe(method) || isSafe(r.method):
 		return remotely
 	}
 	return perhaps
+}
+
+// keyAs has key functions take a request for one of the route's own. Otherwise it would get a
+// counter of its own, or on a fallback lack the route's parameters.
+func (t *target) keyAs(r *route, req *keyfunc.Request) {
+	missed := r.method != "" && t.missesRoute(r)
+	if missed || req.KeyMethod == "" {
+		req.KeyMethod = r.method
+	}
+	if missed && (t.template == "" || r.liesBelow(t.template)) {
+		req.Route = keyfunc.NewRequest(req.HTTP, strings.TrimSpace(r.text), nil).Route
+	}
 }
 
 // liesBelow reports whether a template is a catch-all with the route somewhere behind it, as in a proxy.

@@ -46,9 +46,9 @@ type Rule struct {
 	RefundOn func(status int) bool
 	// ResetOn is like RefundOn, but forgets the key's whole count. Use it only with a
 	// key that names the account: with an IP as the key, logging in to any account
-	// would clear the count. A request whose path or method is not spelled as in Routes
-	// may have reached a different handler, so it gets only a refund. So does any request
-	// while Redis is away.
+	// would clear the count. A request that may have reached another handler gets only a refund: one
+	// that is not spelled as in Routes, any but a POST to a route without a method, and one below a
+	// subtree for which the router shows no route. So does any request while Redis is away.
 	ResetOn func(status int) bool
 	// Shadow counts and reports the rule, but never lets it refuse a request.
 	Shadow bool

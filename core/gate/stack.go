@@ -29,6 +29,7 @@ func (v *Verdict) takeOverRepeats() {
 				continue
 			}
 			a.check.Cost, a.doubt = max(a.check.Cost, earlier.check.Cost), min(a.doubt, earlier.doubt)
+			a.sureCost = max(a.sureCost, earlier.sureCost)
 			if a.refundOn == nil {
 				a.refundOn = earlier.refundOn
 			}

@@ -76,8 +76,12 @@ func (v *Verdict) settle(status int) {
 	var resets []core.Check
 	for _, a := range v.applied {
 		reset := a.rule.ResetOn != nil && a.rule.ResetOn(status)
-		if a.refundOn != nil && a.refundOn(status) || reset && !a.onRoute || a.doubt.turnedAway(status) {
+		turnedAway := a.doubt.turnedAway(status)
+		if a.refundOn != nil && a.refundOn(status) || reset && !a.onRoute || turnedAway && a.sureCost == 0 {
 			refunds = append(refunds, a.rule.Name)
+		} else if turnedAway {
+			_, err := g.limiter.Settle(ctx, v.Decision, a.rule.Name, a.sureCost)
+			g.logUnexpected(ctx, err)
 		}
 		if reset && a.onRoute {
 			resets = append(resets, a.check)

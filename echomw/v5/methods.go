@@ -7,19 +7,21 @@ import (
 )
 
 func (r router) Dispatch(_ keyfunc.Request, method string) keyfunc.Dispatch {
-	hasRoute := func(template string) bool {
-		_, err := r.Echo().Router().Routes().FindByMethodPath(method, template)
-		return err == nil
-	}
-	switch chosen := r.RouteInfo().Method; {
-	case hasWrongMethod(r.Context), chosen == r.Request().Method:
+	own := r.RouteInfo()
+	if hasWrongMethod(r.Context) || own.Method == r.Request().Method {
 		return keyfunc.OwnRoute
-	case hasRoute(r.Path()), hasRoute(r.Request().URL.Path):
+	}
+	request := *r.Request()
+	request.Method = method
+	probe := r.Echo().NewContext(&request, nil)
+	r.Echo().Router().Route(probe)
+	switch {
+	case probe.RouteInfo().Method == method:
 		return keyfunc.Leftover
-	case chosen == echo.RouteAny:
+	case own.Method == echo.RouteAny:
 		return keyfunc.AnyMethod
 	default:
-		return keyfunc.NoRoute
+		return keyfunc.Unseen
 	}
 }
 

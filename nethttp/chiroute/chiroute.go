@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/go-chi/chi/v5"
+
+	"github.com/weir/weir/nethttp"
 )
 
 // Template returns the template of the route that chi will choose for r, such as
@@ -37,11 +39,10 @@ func Template(r *http.Request) string {
 		// Middleware that we do not know has changed the path, or chi is inside a hidden router.
 		run = newDryRun(r, live)
 		found = run.resume(root, live)
-	case r.Method == http.MethodTrace && live.RouteMethod != "":
-		// nethttp asks about TRACE to learn whether a handler serves all methods, but chi has
-		// already fixed the real method, and the first run followed that.
+	case nethttp.IsProbe(r) && live.RouteMethod != "":
+		// chi has already fixed the real method, and the first run followed that.
 		run = newDryRun(r, live)
-		run.state.RouteMethod = http.MethodTrace
+		run.state.RouteMethod = r.Method
 		found = run.route(root)
 	}
 	if !found {
