@@ -2,8 +2,10 @@ package weir_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -56,19 +58,23 @@ func TestALockoutCountsGuessesByEachMethodThatItsHandlerWasAddedFor(t *testing.T
 func TestTheNamesOfASecret(t *testing.T) {
 	a, lock := apptest.New(t, redistest.Mini(t)), loginLock(keyfunc.Global())
 	handler := routersWith(a.Limiter, lock, "/login", "GET", "POST")["gin"]
-	for _, name := range []string{"pass", "pw", "passwd", "password2", "user[password]", "client_secret", "totp", "userPin", "code", "2fa-code", "a;password"} {
+	for _, name := range []string{"pass", "pw", "passwd", "password2", "user[password]", "client_secret", "totp", "userPin", "code", "2fa-code", "password;a"} {
 		assert.Equal(t, name, spent(t, a, lock, handler, "GET /login?"+name+"=a", 200), 1)
 	}
 }
 
-func TestALockoutCountsBasicCredentialsOnAnotherMethod(t *testing.T) {
+func TestALockoutCountsBasicCredentialsOrAChunkedBodyOnAnotherMethod(t *testing.T) {
 	a, lock := apptest.New(t, redistest.Mini(t)), loginLock(keyfunc.Global())
-	for name, handler := range routersWith(a.Limiter, lock, "/login", "GET", "POST") {
-		before, r := a.Left(lock), httptest.NewRequest(http.MethodGet, "/login", nil)
-		r.Header.Set("Status", "401")
-		r.SetBasicAuth("ann", "guess")
-		handler.ServeHTTP(httptest.NewRecorder(), r)
-		assert.Equal(t, name, before-a.Left(lock), 1)
+	for name, handler := range routersWith(a.Limiter, lock, "/login", "GET", "POST", "PUT") {
+		basic := httptest.NewRequest(http.MethodGet, "/login", nil)
+		basic.SetBasicAuth("ann", "guess")
+		chunked := httptest.NewRequest(http.MethodPut, "/login", io.NopCloser(strings.NewReader("password=a")))
+		for _, r := range []*http.Request{basic, chunked} {
+			before := a.Left(lock)
+			r.Header.Set("Status", "401")
+			handler.ServeHTTP(httptest.NewRecorder(), r)
+			assert.Equal(t, name+": "+r.Method, before-a.Left(lock), 1)
+		}
 	}
 }
 
