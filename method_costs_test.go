@@ -144,6 +144,10 @@ func TestAnInnerMountsDoubtDoesNotUndoAnOuterCharge(t *testing.T) {
 	handler := mount(outer)(mount(inner)(http.HandlerFunc(obedient)))
 	assert.Equal(t, "a 405", spent(t, a, outer, handler, "PUT /api/export", 405), 1)
 	assert.Equal(t, "a 500", spent(t, a, outer, handler, "PUT /api/export", 500), 0)
+
+	outer.Costs = map[string]int64{"POST /api/export": 20, "/api/": 2}
+	handler = mount(outer)(mount(inner)(http.HandlerFunc(obedient)))
+	assert.Equal(t, "a 405 that both doubt", spent(t, a, outer, handler, "PUT /api/export", 405), 2)
 }
 
 func TestTheRouterIsAskedAboutMethodsOnlyWhenARuleNeedsIt(t *testing.T) {
