@@ -58,7 +58,7 @@ func TestALockoutCountsGuessesByEachMethodThatItsHandlerWasAddedFor(t *testing.T
 func TestTheNamesOfASecret(t *testing.T) {
 	a, lock := apptest.New(t, redistest.Mini(t)), loginLock(keyfunc.Global())
 	handler := routersWith(a.Limiter, lock, "/login", "GET", "POST")["gin"]
-	for _, name := range []string{"pass", "pw", "passwd", "password2", "user[password]", "client_secret", "totp", "userPin", "code", "2fa-code", "password;a"} {
+	for _, name := range []string{"pass", "pw", "passwd", "password2", "user[password]", "client_secret", "totp", "userPin", "code", "2fa-code", "a;password", "password;a"} {
 		assert.Equal(t, name, spent(t, a, lock, handler, "GET /login?"+name+"=a", 200), 1)
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/weir/weir/core/gate"
 	"github.com/weir/weir/echomw"
 	echomw5 "github.com/weir/weir/echomw/v5"
-	"github.com/weir/weir/ginmw"
 	"github.com/weir/weir/internal/testkit/apptest"
 	"github.com/weir/weir/internal/testkit/assert"
 	"github.com/weir/weir/internal/testkit/redistest"
@@ -111,11 +110,10 @@ func TestAMethodPaysTheCostThatIsNamedForIt(t *testing.T) {
 }
 
 func TestNoSpellingOfTheRoutesOwnMethodEarnsARefund(t *testing.T) {
-	a, quota, engine := apptest.New(t, redistest.Mini(t)), exportQuota(), gin.New()
-	engine.Use(ginmw.MustNew(a.Limiter, ginmw.Options{Rules: []gate.Rule{quota}}))
+	engine, cost := ginWithExportQuota(t)
 	engine.NoRoute(gin.WrapF(obedient))
-	assert.Equal(t, "a 404 from a proxy", spent(t, a, quota, engine, "PUT /api/export", 404), 1)
-	assert.Equal(t, "an escape", spent(t, a, quota, engine, "POST /api/%65xport", 405), 1)
+	assert.Equal(t, "a 404 from a proxy", cost("PUT /api/export", 404), 1)
+	assert.Equal(t, "an escape", cost("POST /api/%65xport", 405), 1)
 }
 
 func TestWhatIsExempt(t *testing.T) {
