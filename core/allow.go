@@ -11,7 +11,7 @@ import (
 )
 
 // Allow decides the checks in one round trip. Either all pass and all are
-// charged, or none is charged.
+// charged, or none is charged. Each full link of a chain can add a round trip.
 //
 // A denial is not an error. Nor is an outage, unless a check that is not a shadow
 // is [FailClosed]. A caller that cancels gets its context's error. A call is
@@ -37,7 +37,7 @@ func eventOf(checks []Check, c *call, err error) Event {
 	for i := range c.outcomes {
 		o := &c.outcomes[i]
 		event.Checks[i].Shadow = c.items[i].Shadow
-		event.Cached = event.Cached || o.Source == counter.Cache
+		event.Cached = event.Cached || o.Source == counter.Cache && !o.Bypassed
 		event.Prefetched = event.Prefetched || o.Source == counter.Credit
 		asked = asked || o.Source != counter.Credit && (o.Source != counter.Unchecked || o.Err != nil)
 		if event.Err == nil && o.Err != nil {
@@ -63,6 +63,7 @@ func (l *Limiter) Peek(ctx context.Context, checks ...Check) (d Decision, err er
 type call struct {
 	items    []counter.Item
 	outcomes []counter.Outcome
+	chains   []counter.Chain
 }
 
 var calls = sync.Pool{New: func() any { return new(call) }}
@@ -71,7 +72,7 @@ func newCall() *call { return calls.Get().(*call) }
 
 func (c *call) done() {
 	clear(c.items)
-	c.items, c.outcomes = c.items[:0], c.outcomes[:0]
+	c.items, c.outcomes, c.chains = c.items[:0], c.outcomes[:0], nil
 	calls.Put(c)
 }
 
@@ -80,11 +81,14 @@ func (l *Limiter) allowOrPeek(ctx context.Context, op counter.Op, checks []Check
 	if c.items, err = l.items(c.items, checks); err != nil {
 		return err
 	}
+	if c.chains, err = linkUp(op, checks, c.items); err != nil {
+		return err
+	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	c.outcomes = append(c.outcomes, make([]counter.Outcome, len(checks))...)
-	l.judge(ctx, op, c.items, c.outcomes)
+	l.judge(ctx, op, c)
 	if i := counter.FirstUnanswered(c.outcomes); i >= 0 {
 		return d.reportFailure(ctx, op, &c.items[i], &c.outcomes[i])
 	}
@@ -93,7 +97,7 @@ func (l *Limiter) allowOrPeek(ctx context.Context, op counter.Op, checks []Check
 			return err
 		}
 	}
-	l.conclude(ctx, op, checks, c.items, c.outcomes, d)
+	l.conclude(ctx, op, checks, c, d)
 	return nil
 }
 

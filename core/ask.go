@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"slices"
 
 	"github.com/weir/weir/core/internal/counter"
 )
@@ -16,6 +17,11 @@ func (l *Limiter) override(ctx context.Context, op counter.Op, items []counter.I
 // ask runs an op that no override can refuse.
 func (l *Limiter) ask(ctx context.Context, op counter.Op, items []counter.Item) []counter.Outcome {
 	l.override(ctx, op, items)
+	return l.run(ctx, op, items)
+}
+
+// run is ask for items that already have their overrides.
+func (l *Limiter) run(ctx context.Context, op counter.Op, items []counter.Item) []counter.Outcome {
 	outcomes := make([]counter.Outcome, len(items))
 	passUnlimited(items, outcomes)
 	l.store.Do(ctx, op, items, outcomes)
@@ -23,26 +29,37 @@ func (l *Limiter) ask(ctx context.Context, op counter.Op, items []counter.Item) 
 }
 
 // judge runs an Allow or a Peek.
-func (l *Limiter) judge(ctx context.Context, op counter.Op, items []counter.Item, outcomes []counter.Outcome) {
+func (l *Limiter) judge(ctx context.Context, op counter.Op, c *call) {
+	items, outcomes := c.items, c.outcomes
 	l.override(ctx, op, items)
-	if !refuseUnasked(op, items, outcomes) {
+	if !refuseUnasked(op, c) {
 		passUnlimited(items, outcomes)
 		for i := range items {
 			// A check that cannot pass is still read. A cost just above its capacity charges nothing.
-			if it := &items[i]; it.Max > 0 && (it.DeniedFor > 0 || it.Cost > it.Max) {
+			if it := &items[i]; it.Counts() && (it.DeniedFor > 0 || it.TooCostly()) {
 				it.Cost = it.Max + 1
+				if !it.Shadow && firstWithCapacity(counter.ChainOf(c.chains, i), items) < 0 {
+					it.OnOutage = counter.FailLocal // The store must deny it in an outage too, or it would charge the others.
+				}
 			}
 		}
-		l.store.Do(ctx, op, items, outcomes)
+		if op == counter.OpAllow && c.chains != nil {
+			l.allowChains(ctx, items, outcomes, c.chains)
+		} else {
+			l.store.Do(ctx, op, items, outcomes)
+		}
 	}
 	for i := range items {
 		switch it, o := &items[i], &outcomes[i]; {
 		case o.Source == counter.Nobody:
 		case it.DeniedFor > 0:
 			o.Source, o.Denied, o.Wait, o.Reset, o.Refill = counter.Operator, true, it.DeniedFor, it.DeniedFor, it.DeniedFor
-		case it.Cost > it.Max:
+		case it.TooCostly():
 			o.Denied, o.Wait = true, 0
 		}
+	}
+	for _, chain := range c.chains {
+		chooseLink(chain, outcomes)
 	}
 	if l.live != nil && op == counter.OpAllow {
 		l.live.NoteDenials(items, outcomes)
@@ -60,23 +77,33 @@ func passUnlimited(items []counter.Item, outcomes []counter.Outcome) {
 
 // refuseUnasked answers a call that no counter could let pass, and reports whether it did.
 // That keeps a blocked client's flood from Redis.
-func refuseUnasked(op counter.Op, items []counter.Item, outcomes []counter.Outcome) bool {
+func refuseUnasked(op counter.Op, c *call) bool {
 	blocked, tooCostly := false, false
-	for i := range items {
-		if it := &items[i]; !it.Shadow {
+	for i := range c.items {
+		if it := &c.items[i]; !it.Shadow {
 			blocked = blocked || it.DeniedFor > 0 && op == counter.OpAllow
-			tooCostly = tooCostly || it.DeniedFor == 0 && it.Cost > it.Max
+			tooCostly = tooCostly || it.TooCostly() && c.neverFits(i)
 		}
 	}
 	if !blocked && !tooCostly {
 		return false
 	}
-	for i := range items {
-		it, o := &items[i], &outcomes[i]
+	for i := range c.items {
+		it, o := &c.items[i], &c.outcomes[i]
 		o.Source, o.Max = counter.Unchecked, it.Max
-		if !blocked && !it.Shadow && it.DeniedFor == 0 && it.Cost > it.Max {
+		if !blocked && !it.Shadow && c.neverFits(i) {
 			o.Source, o.Err = counter.Nobody, ErrCostTooHigh
 		}
 	}
 	return true
+}
+
+// neverFits reports whether an item's cost is an error, and so is that of every link of its chain.
+// One above a quota for life is only denied, since the client can buy more.
+func (c *call) neverFits(i int) bool {
+	mayFit := func(i int) bool {
+		it := &c.items[i]
+		return !it.TooCostly() || it.Endless || it.DeniedFor > 0
+	}
+	return !mayFit(i) && !slices.ContainsFunc(counter.ChainOf(c.chains, i), mayFit)
 }

@@ -32,6 +32,21 @@ type Check struct {
 	// limit still holds, but Remaining and Used are then estimates. It is for FixedWindow,
 	// SlidingWindow, TokenBucket and Quota. Zero turns it off.
 	Prefetch int64
+	// History keeps the client's billed units by day. The zero value is off.
+	History History
+	// OverflowOf names the check of the same call whose overflow this one takes, which makes
+	// them a chain of up to four links. The first link's cost goes whole to the first link with
+	// room for it. A link is a FixedWindow, SlidingWindow, TokenBucket, Quota or Unlimited, and no
+	// shadow. Only the last may have Prefetch.
+	OverflowOf string
+}
+
+// units returns what the check is billed in an op.
+func (c *Check) units(op counter.Op) int64 {
+	if op == counter.OpCharge {
+		return c.Cost
+	}
+	return max(c.Cost, 1)
 }
 
 // Validate returns the error that Allow would return for the check itself,
@@ -40,7 +55,7 @@ type Check struct {
 func (c Check) Validate() error {
 	var it counter.Item
 	err := c.fill(&it)
-	if err == nil && it.Cost > it.Max && !c.Shadow {
+	if err == nil && it.TooCostly() && !it.Endless && !c.Shadow && c.OverflowOf == "" {
 		return costError(it.Name, it.Cost, it.Max)
 	}
 	return err
@@ -66,12 +81,20 @@ func (l *Limiter) items(items []counter.Item, checks []Check) ([]counter.Item, e
 				return nil, badField("Name", "and Key give the same counter twice in one call").of(it.Name)
 			}
 		}
-		if it.Storage == counter.InSlots {
-			it.Stamp = 1 + rand.Int64N(1<<52) // It names the holder, and must be exact in Lua.
+		nameSlot(it)
+		if checks[i].History.Days > 0 {
+			it.History = l.historyItem(&checks[i], it.ID.Client)
 		}
 		it.OnOutage = counter.Policy(cmp.Or(checks[i].OnOutage, l.opts.OnOutage))
 	}
 	return items, nil
+}
+
+// nameSlot gives an InFlight item a new name for its holder, which must be exact in Lua.
+func nameSlot(it *counter.Item) {
+	if it.Storage == counter.InSlots {
+		it.Stamp = 1 + rand.Int64N(1<<52)
+	}
 }
 
 func identify(it *counter.Item) {
@@ -85,10 +108,13 @@ func (c *Check) fill(it *counter.Item) error {
 		return err.of(c.Name)
 	}
 	it.Name, it.Key, it.Limit, it.Shape, it.Shadow, it.Prefetch = c.Name, c.Key, limit, limit.Shape(), c.Shadow, c.Prefetch
-	if c.Prefetch > 0 && !it.Metered && it.Storage != counter.NotStored {
+	if c.Prefetch > 0 && !it.Billable() {
 		return badField("Prefetch", "is set, but applies only to a FixedWindow, SlidingWindow, TokenBucket or Quota").of(c.Name)
 	}
-	if it.Max > 0 { // A limit with no capacity charges nothing.
+	if err := c.validHistory(it.Kind); err != nil {
+		return err.of(c.Name)
+	}
+	if it.Counts() {
 		it.Cost = max(c.Cost, 1)
 	}
 	return nil

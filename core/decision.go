@@ -19,13 +19,17 @@ type Result struct {
 	// Shadow says that the check could not deny the call: it is a shadow, or an override
 	// has made it one.
 	Shadow bool
+	// Bypassed says that another link stands for this one's chain: the one that paid or has room,
+	// or else the one with the shortest wait. Only Peek reads the links after that one.
+	Bypassed bool
 	// Max is the capacity after any override: under FailLocal, this process's share of it.
 	Max int64
 	// Window is the span in which Max may be spent, as in [Description], after any override.
 	Window time.Duration
 	// Remaining is the units that could be spent right now.
 	Remaining int64
-	// RetryAfter is, for a denial, the shortest wait after which the same check passes.
+	// RetryAfter is, for a denial, the shortest wait after which the same check passes. It is
+	// zero if no wait would help, as with a [Lifetime] quota.
 	RetryAfter time.Duration
 	// ResetAfter is the wait until the whole capacity is back.
 	ResetAfter time.Duration
@@ -35,7 +39,7 @@ type Result struct {
 	// [Usage] events when the result was made.
 	Spent int64
 	// PeriodEnd is the end of a Quota's or a FixedWindow's current window, in UTC, also
-	// when nothing is used. It is zero for the other types.
+	// when nothing is used. It is zero for a Lifetime, and for the other types.
 	PeriodEnd time.Time
 	// RefillAfter is the wait until more units remain than now: for a bucket, until its
 	// next token. It is zero if nothing is used, and for InFlight it is only a hint.
@@ -46,7 +50,7 @@ type Result struct {
 type Decision struct {
 	// Result is the strictest check that is not a shadow: a denial first, then
 	// the longest wait, then the least remaining. Blocklist and InFlight count
-	// only when they deny, and Unlimited and FailOpen never do. With no check to
+	// only when they deny, and Unlimited, FailOpen and a Bypassed link never do. With no check to
 	// report, the decision is allowed and has Max 0.
 	Result
 	// Results has one entry for each check, in order.
@@ -84,7 +88,7 @@ func (d *Decision) pickStrictest(op counter.Op, items []counter.Item, outcomes [
 	var strictest *Result
 	for i := range items {
 		r := &d.Results[i]
-		if r.Shadow && !showsShadow || outcomes[i].Source == counter.Unchecked || items[i].Quiet && r.Allowed {
+		if r.Shadow && !showsShadow || r.Bypassed || outcomes[i].Source == counter.Unchecked || items[i].Quiet && r.Allowed {
 			continue
 		}
 		if strictest == nil || r.stricterThan(strictest) {
@@ -101,10 +105,11 @@ func (d *Decision) pickStrictest(op counter.Op, items []counter.Item, outcomes [
 
 func resultOf(op counter.Op, it *counter.Item, o *counter.Outcome, spent int64) Result {
 	r := Result{
-		Name: it.Name, Allowed: !o.Denied, Shadow: it.Shadow, Max: o.Max, Window: duration(it.Window), Remaining: o.Remaining(),
-		Spent: spent, PeriodEnd: periodEnd(o), RetryAfter: duration(o.Wait), ResetAfter: duration(o.Reset), RefillAfter: duration(o.Refill),
+		Name: it.Name, Allowed: !o.Denied, Shadow: it.Shadow, Bypassed: o.Bypassed, Max: o.Max, Window: duration(it.Window),
+		Remaining: o.Remaining(), Spent: spent, PeriodEnd: periodEnd(o), RetryAfter: duration(counter.Finite(o.Wait)),
+		ResetAfter: duration(counter.Finite(o.Reset)), RefillAfter: duration(counter.Finite(o.Refill)),
 	}
-	if o.Max > 0 {
+	if it.Counts() {
 		r.Used = min(o.Used, counter.MaxUsed)
 	}
 	if o.Source == counter.Operator {
@@ -121,7 +126,7 @@ func resultOf(op counter.Op, it *counter.Item, o *counter.Outcome, spent int64) 
 }
 
 func periodEnd(o *counter.Outcome) time.Time {
-	if o.PeriodEnd == 0 {
+	if counter.Finite(o.PeriodEnd) == 0 {
 		return time.Time{}
 	}
 	return time.UnixMicro(o.PeriodEnd).UTC()
@@ -132,7 +137,7 @@ func (r *Result) stricterThan(other *Result) bool {
 	case r.Allowed != other.Allowed:
 		return !r.Allowed
 	case r.RetryAfter != other.RetryAfter:
-		return r.RetryAfter > other.RetryAfter
+		return r.RetryAfter == 0 || other.RetryAfter != 0 && r.RetryAfter > other.RetryAfter // Zero is for ever.
 	case r.Remaining != other.Remaining:
 		return r.Remaining < other.Remaining
 	default:

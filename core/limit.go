@@ -35,9 +35,11 @@ const (
 	maxPeriod = 366 * 24 * time.Hour
 )
 
-func checkCount(field string, n, most int64) *FieldError {
-	if n < 1 || n > most {
-		return badField(field, "is %d, and must be from 1 to %d", n, most)
+func checkCount(field string, n, most int64) *FieldError { return checkRange(field, n, 1, most) }
+
+func checkRange(field string, n, least, most int64) *FieldError {
+	if n < least || n > most {
+		return badField(field, "is %d, and must be from %d to %d", n, least, most)
 	}
 	return nil
 }

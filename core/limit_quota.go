@@ -10,21 +10,25 @@ import (
 // Period is a unit of the calendar.
 type Period int
 
-// The periods of a [Quota]. Each starts with the first instant of a day.
+// The periods of a [Quota]. Day, Week and Month start with the first instant of a day.
 const (
 	Day  Period = iota + 1
 	Week        // from Monday
 	Month
+	Lifetime // never renews
 )
 
 // Quota allows Max units in each calendar day, week or month. A changed Zone or
 // StartDay applies from the client's next window.
+//
+// With [Lifetime] it allows Max units in all, as for prepaid ones: Max is all that the client has
+// ever bought, so a top-up is a larger Max. Its denial has no RetryAfter, and its key no TTL.
 type Quota struct {
 	_ struct{}
 
-	// Max is the units in each period.
+	// Max is the units in each period. Only for a Lifetime may it be 0.
 	Max int64
-	// Per is Day, Week or Month.
+	// Per is Day, Week, Month or Lifetime.
 	Per Period
 	// Zone is where the calendar hangs. Nil means UTC.
 	Zone *time.Location
@@ -33,39 +37,42 @@ type Quota struct {
 	StartDay int
 }
 
-// Each period's usual length, which names it in Redis keys.
+// Each period's usual length, which names it in Redis keys. A Lifetime's is 0.
 const (
-	dayMicros   = 86_400_000_000
+	dayMicros   = counter.Day
 	weekMicros  = 7 * dayMicros
 	monthMicros = 31 * dayMicros
 )
 
 func (q Quota) arithmetic() (counter.Limit, *FieldError) {
 	switch {
-	case q.Per < Day || q.Per > Month:
-		return nil, badField("Quota.Per", "is not core.Day, core.Week or core.Month")
+	case q.Per < Day || q.Per > Lifetime:
+		return nil, badField("Quota.Per", "is not core.Day, core.Week, core.Month or core.Lifetime")
 	case q.StartDay < 0 || q.StartDay > 31:
 		return nil, badField("Quota.StartDay", "is %d, and must be from 1 to 31", q.StartDay)
 	case q.StartDay != 0 && q.Per != Month:
 		return nil, badField("Quota.StartDay", "is set, but applies only to a month")
 	}
-	per := [...]int64{Day: dayMicros, Week: weekMicros, Month: monthMicros}[q.Per]
-	return quota{Max: q.Max, Per: per, Zone: zone{cmp.Or(q.Zone, time.UTC)}, StartDay: max(q.StartDay, 1)},
-		checkCount("Quota.Max", q.Max, maxCount)
+	per := [...]int64{Day: dayMicros, Week: weekMicros, Month: monthMicros, Lifetime: 0}[q.Per]
+	l := quota{Max: q.Max, Per: per, Zone: counter.Zone{Place: cmp.Or(q.Zone, time.UTC)}, StartDay: max(q.StartDay, 1)}
+	if q.Per == Lifetime {
+		return l, checkRange("Quota.Max", q.Max, 0, maxCount)
+	}
+	return l, checkCount("Quota.Max", q.Max, maxCount)
 }
 
 var quotaKind = register[Quota, quota](counter.Kind{Type: "quota", Code: 'q', Storage: counter.InRecord, Paid: true, Metered: true, WrittenBack: true})
 
 type quota struct {
 	windowed
-	Max      int64 `json:"max"`
-	Per      int64 `json:"per"`
-	Zone     zone  `json:"zone"`
-	StartDay int   `json:"startDay"`
+	Max      int64        `json:"max"`
+	Per      int64        `json:"per"`
+	Zone     counter.Zone `json:"zone"`
+	StartDay int          `json:"startDay"`
 }
 
 func (l quota) Shape() counter.Shape {
-	shape := counter.Shape{Kind: quotaKind, Max: l.Max, Per: l.Per}
+	shape := counter.Shape{Kind: quotaKind, Max: l.Max, Per: l.Per, Endless: l.Per == 0}
 	if l.Per != monthMicros { // Months differ in length.
 		shape.Window = l.Per
 	}
@@ -78,7 +85,7 @@ func (l quota) Terms(now int64) counter.Terms {
 }
 
 // longest is more than any period lasts, even where clocks are put back in it.
-func (l quota) longest() int64 { return l.Per + dayMicros/4 }
+func (l quota) longest() int64 { return cmp.Or(l.Per, counter.Forever) + dayMicros/4 }
 
 func (l quota) Mend(s *counter.State, now int64) {
 	if s.Time > now+l.longest() {
@@ -111,18 +118,21 @@ func (l quota) Resize(capacity int64, _ counter.Ratio) counter.Limit {
 
 // period returns the bounds of the period that holds now.
 func (l quota) period(now int64) (starts, ends int64) {
-	local := time.UnixMicro(now).In(l.Zone.place)
+	if l.Per == 0 {
+		return 0, counter.Forever
+	}
+	local := time.UnixMicro(now).In(l.Zone.Place)
 	year, month, day := local.Date()
 	// bound is the start of the nth period from the one that today's date suggests.
 	bound := func(n int) int64 {
 		switch l.Per {
 		case dayMicros:
-			return startOfDay(year, month, day+n, l.Zone.place)
+			return counter.StartOfDay(year, month, day+n, l.Zone.Place)
 		case weekMicros:
-			return startOfDay(year, month, day-(int(local.Weekday())+6)%7+7*n, l.Zone.place)
+			return counter.StartOfDay(year, month, day-(int(local.Weekday())+6)%7+7*n, l.Zone.Place)
 		default:
 			lastDay := time.Date(year, month+time.Month(n+1), 0, 0, 0, 0, 0, time.UTC).Day()
-			return startOfDay(year, month+time.Month(n), min(l.StartDay, lastDay), l.Zone.place)
+			return counter.StartOfDay(year, month+time.Month(n), min(l.StartDay, lastDay), l.Zone.Place)
 		}
 	}
 	if starts = bound(0); starts > now {

@@ -24,8 +24,9 @@ type Limiter struct {
 	redis *remote.Store
 	live  *live.Service
 
-	closed  atomic.Bool
-	closing chan struct{}
+	corrected corrected
+	closed    atomic.Bool
+	closing   chan struct{}
 }
 
 // New returns a limiter that counts in Redis 6.2 or later, or Valkey. It works

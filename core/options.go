@@ -45,7 +45,7 @@ type Options struct {
 	// and more commands in its ACL.
 	Live bool
 	// ShowKeys names the checks whose keys may be stored in clear for that list of
-	// clients. Other keys show as digests.
+	// clients, and in their [History]. Other keys show as digests.
 	ShowKeys []string
 	// Logger gets a line when an outage starts and when it ends, other warnings, and
 	// the errors of middleware. The default is slog.Default().

@@ -7,7 +7,7 @@ import (
 )
 
 // Refund takes back what Allow or Charge billed for the named checks, or for all of
-// them if none is named. After Settle that is the settled total. Each is refunded at
+// them if none is named. After Settle that is the settled total, and any link stands for its whole chain. Each is refunded at
 // most once, and only into the window that was charged. A decision that charged nothing
 // is no error, but one that has lost its receipt, as by a trip through JSON, is [ErrInvalid].
 //
@@ -28,7 +28,13 @@ func (l *Limiter) Refund(ctx context.Context, d Decision, names ...string) error
 		if err != nil {
 			return err
 		}
-		lines = append(lines, named...)
+		for _, ln := range named {
+			if ln.chain != nil {
+				lines = append(lines, ln.chain.links...)
+			} else {
+				lines = append(lines, ln)
+			}
+		}
 	}
 	return r.refund(ctx, lines)
 }
@@ -72,23 +78,24 @@ func (r *receipt) refund(ctx context.Context, lines []*line) (err error) {
 	var corrections []correction
 	r.mu.Lock()
 	for _, ln := range lines {
-		if ln.open {
-			ln.open, ln.refunded, corrections = false, true, append(corrections, ln.billAt(0))
+		if ln.open && ln.billed > 0 {
+			corrections = append(corrections, ln.billAt(0))
 		}
+		if ln.chain != nil {
+			ln.chain.parts = nil
+		}
+		ln.open, ln.refunded = false, ln.open || ln.refunded
 	}
 	if r.renewal != nil && !r.holdsSlots() {
 		r.renewal.Stop()
 	}
 	unconfirmed := r.limiter.giveBack(ctx, corrections)
 	r.mu.Unlock()
-	for i := range corrections {
-		c := &corrections[i]
-		r.limiter.bill(ctx, &c.item, &c.outcome, c.units)
-	}
+	r.limiter.billCorrections(ctx, corrections)
 	return failure(ctx, unconfirmed)
 }
 
-// giveBack lowers each line's counter to its bill, and notes how the counter then stands.
+// giveBack lowers each line's counter and history to its bill, and notes how the counter then stands.
 // The refunds share a round trip, and so do the peeks at lines that have nothing to give back.
 // It returns the cause if Redis has yet to confirm a refund that was sent.
 func (l *Limiter) giveBack(ctx context.Context, corrections []correction) (unconfirmed error) {
@@ -107,15 +114,21 @@ func (l *Limiter) giveBack(ctx context.Context, corrections []correction) (uncon
 		for _, refund := range refunds {
 			items, charges, owners = append(items, c.item), append(charges, refund), append(owners, c)
 		}
+		if h := c.line.history; h != nil {
+			for _, refund := range h.lowerTo(c.line.billed) {
+				items, charges, owners = append(items, h.item), append(charges, refund), append(owners, c)
+			}
+		}
 	}
-	peeked := make([]counter.Outcome, len(unchanged))
-	l.store.Do(ctx, counter.OpPeek, unchanged, peeked)
-	for i, c := range peekers {
-		c.outcome = peeked[i]
+	for i, o := range l.run(ctx, counter.OpPeek, unchanged) {
+		peekers[i].outcome = o
 	}
 	for i, o := range l.store.Refund(ctx, items, charges) {
-		// Redis's figures say more than a share's.
-		if known := &owners[i].outcome; known.Source != counter.Redis || o.Source == counter.Redis || o.Err != nil {
+		switch known := &owners[i].outcome; {
+		case owners[i].item.Storage == counter.NotStored:
+			known.Source, known.Err = o.Source, o.Err
+		case items[i].Storage == counter.InPages:
+		case known.Source != counter.Redis || o.Source == counter.Redis || o.Err != nil: // Redis's figures say more than a share's.
 			*known = o
 		}
 		if o.MayHaveRun {

@@ -37,6 +37,15 @@ func (l *Limiter) bill(ctx context.Context, it *counter.Item, o *counter.Outcome
 	}
 }
 
+// billCorrections reports each of them.
+func (l *Limiter) billCorrections(ctx context.Context, corrections []correction) {
+	for i := range corrections {
+		c := &corrections[i]
+		l.corrected.add(c.item.Name, c.units)
+		l.bill(ctx, &c.item, &c.outcome, c.units)
+	}
+}
+
 // Stats says what became of the units that a limiter could not count in Redis at once.
 // All but Owed and Processes only grow. Units that were to be given back count like any others.
 type Stats struct {

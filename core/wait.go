@@ -19,7 +19,8 @@ const (
 //
 // If ctx would end before the checks can pass, Wait returns at once with the
 // denial and an error that matches [context.DeadlineExceeded]. A [Lockout] with
-// Extend is [ErrInvalid], because each try would restart its lock.
+// Extend is [ErrInvalid], because each try would restart its lock. A denial that no wait
+// would end, as by a [Lifetime] quota, comes at once with [ErrCostTooHigh].
 func (l *Limiter) Wait(ctx context.Context, checks ...Check) (Decision, error) {
 	items, err := l.items(nil, checks)
 	if err != nil {
@@ -35,9 +36,12 @@ func (l *Limiter) Wait(ctx context.Context, checks ...Check) (Decision, error) {
 		if err != nil || d.Allowed {
 			return d, err
 		}
+		if d.RetryAfter == 0 {
+			return d, fmt.Errorf("%w: check %q has too little left, and no wait brings more", ErrCostTooHigh, d.Name)
+		}
 		var certain time.Duration
 		for i, result := range d.Results {
-			if !result.Shadow && items[i].Storage != counter.InSlots {
+			if !result.Shadow && !result.Bypassed && items[i].Storage != counter.InSlots {
 				certain = max(certain, result.RetryAfter)
 			}
 		}

@@ -55,7 +55,7 @@ local function runCalls(request, plan, op, now, reply, row)
 --include once_before.lua  earlier
     end
     if check then
-      count, found, reset, refill, wait, charged = check(keys[key], act, cost, at, stamp, n1, n2, n3, n4)
+      count, found, reset, refill, wait, charged = check(keys[key], act, cost, at, stamp, n1, n2, n3, n4, key, usedAgain)
     else
 --include records.lua  count, found
     end

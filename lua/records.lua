@@ -47,7 +47,9 @@ elseif changed then
 --include record_encode.lua  value
   -- The record is overwritten in place if it can be, since SETEX would make a check cost a third more.
   local needed = keepUntil(#value == #found and written or 0, time, a, n1, n2, n3, n4)
-  if needed then
+  if needed == 9e15 then -- counter.Forever
+--include record_for_ever.lua
+  elseif needed then
 --include ttl.lua  ttl
     call('SETEX', keys[key], ttl(needed), value)
   else

@@ -3,6 +3,7 @@
 --            as seconds and microseconds with a space after each.
 -- ARGV[2..]  terms, which checks that are alike share: four numbers that describe the limit, the stamp
 --            of an earlier charge, and the life of a write-back's id. Zeros after the first are left off the end.
+--            If any check has a history, an empty argument follows, and then their labels, last first.
 --
 -- A row is eleven bytes:
 --
@@ -32,5 +33,9 @@ else
 end
 local now = clock[1] * 1000000 + clock[2]
 for i = 2, #request do
-  request[i] = request[i] + 0
+  local number = request[i]
+  if number == '' then
+    break
+  end
+  request[i] = number + 0
 end

@@ -104,6 +104,9 @@ func (f *changeFlags) add(ctx context.Context, c *connection, args []string, o c
 	if err != nil {
 		return nil, err
 	}
+	if o.Shadow && slices.ContainsFunc(rules, func(r control.Rule) bool { return r.Name == o.Name && r.Link }) && !f.force {
+		return nil, wrongCall(o.Name + " is a link of a chain, which cannot be a shadow; raise its limit with --max or --percent")
+	}
 	// The change's removal would also take these away, so its undo line must put them back.
 	removable := slices.DeleteFunc(overrides, func(old control.Override) bool {
 		return !t.owns(old) || old.Name != cmp.Or(o.Name, old.Name) || verbsOf(old) != verbsOf(o)

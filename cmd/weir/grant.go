@@ -17,7 +17,8 @@ func grantCommand() *cobra.Command {
 		Use:   "grant KEY N --rule NAME",
 		Short: "Give a client more units",
 		Long: `Add N units to a client's capacity. Grants add up, and last until the latest of their ends.
-Without --for or --until, a grant ends with the client's period, which a quota or a fixed window has.`,
+Without --for or --until, a grant ends with the client's period, which a quota or a fixed window has.
+On a lifetime quota it has no end.`,
 		Example: "  weir grant alice 5000 --rule monthly\n  weir grant alice 20 --rule api --for 1h",
 	}), func(ctx context.Context, c *connection, args []string) (report, error) {
 		if len(args) == 0 || len(args) == 1 && flags.digest == "" {
@@ -43,14 +44,16 @@ func ungrantCommand() *cobra.Command {
 
 // grant returns the sum of a grant and those before it.
 func (c *connection) grant(ctx context.Context, o control.Override, usage []control.Usage, earlier []control.Override) (_ control.Override, err error) {
-	if o.Until.IsZero() {
+	// Prepaid units stay used, so a grant that ended would take as many from the next purchase.
+	if forLife := slices.ContainsFunc(usage, func(u control.Usage) bool { return isForLife(u.Rule) }); o.Until.IsZero() && !forLife {
 		if o.Until = periodEnd(usage); o.Until.IsZero() {
 			return o, wrongCall("the end of this client's period under " + o.Name + " is not known; add --for or --until")
 		}
 	}
 	o.Extra, err = c.control.Grant(ctx, o)
 	for _, old := range earlier {
-		if o.Reason = cmp.Or(o.Reason, old.Reason); old.Until.IsZero() || old.Until.After(o.Until) {
+		o.Reason = cmp.Or(o.Reason, old.Reason)
+		if old.Until.IsZero() || !o.Until.IsZero() && old.Until.After(o.Until) {
 			o.Until = old.Until
 		}
 	}

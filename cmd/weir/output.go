@@ -21,7 +21,7 @@ func writeReport(stdout io.Writer, r report, asJSON bool) error {
 	var p page
 	if !asJSON {
 		r.describe(&p)
-	} else if err := p.json(r); err != nil {
+	} else if err := p.json(r, "  "); err != nil {
 		return failure("cannot write JSON: " + err.Error())
 	}
 	if _, err := p.text.WriteTo(stdout); err != nil {
@@ -57,12 +57,12 @@ func (p *page) table(heading []string, rows [][]string) {
 }
 
 // json escapes more than package json does, which lets bidi and C1 controls through.
-func (p *page) json(r report) error {
+func (p *page) json(value any, indent string) error {
 	var encoded strings.Builder
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	err := encoder.Encode(r)
+	encoder.SetIndent("", indent)
+	err := encoder.Encode(value)
 	for _, char := range encoded.String() {
 		if char == '\n' || unicode.IsPrint(char) {
 			p.text.WriteRune(char)

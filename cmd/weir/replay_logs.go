@@ -4,16 +4,11 @@ import (
 	"io"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 
 	"github.com/weir/weir/cmd/weir/internal/accesslog"
 )
-
-// unknownSize is what makes the progress bar a spinner.
-const unknownSize = -1
 
 // openedLogs are the inputs of a replay.
 type openedLogs struct {
@@ -61,12 +56,10 @@ func (o *openedLogs) close() {
 
 // showProgress draws a bar as the logs are read, if stderr is a terminal.
 func (o *openedLogs) showProgress(stderr io.Writer) (clearBar func()) {
-	if file, ok := stderr.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) || o.size == 0 {
+	if !isTerminal(stderr) || o.size == 0 {
 		return func() {}
 	}
-	progress := progressbar.NewOptions64(o.size,
-		progressbar.OptionSetWriter(stderr), progressbar.OptionSetDescription("Replaying"), progressbar.OptionShowBytes(true),
-		progressbar.OptionSetWidth(20), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	progress := newProgress(stderr, o.size, "Replaying", progressbar.OptionShowBytes(true))
 	for i := range o.logs {
 		o.logs[i].Reader = io.TeeReader(o.logs[i].Reader, bestEffort{progress})
 	}

@@ -40,7 +40,7 @@ func (r replayReport) describeRules(p *page) {
 		if rule.Shadow {
 			name += " (shadow)"
 		}
-		if rule.Capacity > 0 {
+		if !rule.Unlimited {
 			capacity = number(rule.Capacity)
 		}
 		refused := number(rule.ClientsDenied) + " of " + number(rule.Clients)
@@ -59,6 +59,13 @@ func (r replayReport) describeRules(p *page) {
 		"P50, P99 and PEAK are the clients' usage at their busiest, had nothing been denied.",
 		"A max or burst above P99 spares 99% of them, and one above PEAK spares them all.",
 	})
+	var overflows []string
+	for _, rule := range r.Rules {
+		if rule.OverflowOf != "" {
+			overflows = append(overflows, fmt.Sprintf("%s took %s from %s", rule.Name, howMany(int(rule.Units), "unit"), rule.OverflowOf))
+		}
+	}
+	section(p, "Overflow:", overflows)
 }
 
 func (r replayReport) describeWorstHit(p *page) {

@@ -12,7 +12,7 @@ func resetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:        "reset KEY",
 		Short:      "Forget a client's counts and lift its locks",
-		Long:       "Forget a client's counts and lift its locks. Overrides stay. This cannot be undone.\nWithout --rule it also forgets what the client has used of its quotas.",
+		Long:       "Forget a client's counts and lift its locks. Overrides and histories stay. This cannot be undone.\nWithout --rule it also forgets what the client has used of its quotas, except those for a lifetime.",
 		SuggestFor: []string{"unlock", "clear"},
 		Example:    "  weir reset alice --rule login\n  weir reset 203.0.113.7",
 	}

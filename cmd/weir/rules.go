@@ -32,7 +32,7 @@ func rulesCommand() *cobra.Command {
 		r := rulesReport{Rules: []ruleEntry{}}
 		for _, rule := range rules {
 			if c.rule == "" || rule.Name == c.rule {
-				r.Rules = append(r.Rules, ruleEntry{rule.Name, rule.Type, rule.Max, rule.Per.Seconds(), rule.Rate, rule.LastUsed, rule})
+				r.Rules = append(r.Rules, ruleEntry{rule.Name, rule.Type, rule.Max, rule.Per.Seconds(), rule.Rate, rule.LastUsed, rule.History, rule})
 			}
 		}
 		return r, nil
@@ -50,6 +50,7 @@ type ruleEntry struct {
 	PerSeconds float64   `json:"per_seconds"`
 	Rate       int64     `json:"rate"`
 	LastUsed   time.Time `json:"last_used"`
+	History    bool      `json:"history"`
 
 	rule control.Rule
 }
@@ -68,6 +69,8 @@ func (r rulesReport) describe(p *page) {
 
 func limitOf(r control.Rule) string {
 	switch {
+	case isForLife(r):
+		return number(r.Max) + periodOf(r)
 	case r.Max == 0:
 		return ""
 	case r.Rate > 0:
@@ -82,6 +85,8 @@ func periodOf(r control.Rule) string {
 	switch {
 	case r.Type == "in_flight":
 		return " at once"
+	case isForLife(r):
+		return " in all"
 	case r.Per == 0:
 		return ""
 	case r.Type == "quota":
@@ -90,6 +95,8 @@ func periodOf(r control.Rule) string {
 		return " per " + exactly(r.Per)
 	}
 }
+
+func isForLife(r control.Rule) bool { return r.Type == "quota" && r.Per == 0 }
 
 func namesOf(rules []control.Rule) (names []string) {
 	for _, rule := range rules {

@@ -110,3 +110,15 @@ func judgePersistence(info serverInfo) finding {
 		return finding{State: stateWarning, Detail: "a restart loses counts and overrides", Fix: "set appendonly to yes"}
 	}
 }
+
+// judgeKeeping says whether Redis keeps its data. To lose what people are invoiced from is a fault.
+func (c *connection) judgeKeeping(ctx context.Context, servers map[string]serverInfo) []finding {
+	findings := []finding{worst("eviction", servers, judgeEviction), worst("persistence", servers, judgePersistence)}
+	holdsBills := sync.OnceValue(func() bool { return c.control.HoldsBills(ctx) })
+	for i := range findings {
+		if f := &findings[i]; f.State == stateWarning && holdsBills() {
+			f.State, f.Detail = stateFault, f.Detail+"; a History or a Lifetime quota is kept here"
+		}
+	}
+	return findings
+}

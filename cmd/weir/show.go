@@ -74,6 +74,8 @@ type limitEntry struct {
 	Max               int64   `json:"max"`
 	Used              int64   `json:"used"`
 	RetryAfterSeconds float64 `json:"retry_after_seconds"`
+
+	full bool
 }
 
 // countersOf joins the limits that share a counter.
@@ -89,8 +91,8 @@ func countersOf(usage []control.Usage, overrides []control.Override) []counterEn
 		if i < 0 {
 			i, counters = len(counters), append(counters, newCounter(u, overrides))
 		}
-		if e := &counters[i]; u.Max > 0 && !slices.ContainsFunc(e.Limits, func(l limitEntry) bool { return l.Max == u.Max }) {
-			e.Limits = append(e.Limits, limitEntry{u.Max, u.Used, u.RetryAfter.Seconds()})
+		if e := &counters[i]; (u.Max > 0 || isForLife(u.Rule)) && !slices.ContainsFunc(e.Limits, func(l limitEntry) bool { return l.Max == u.Max }) {
+			e.Limits = append(e.Limits, limitEntry{u.Max, u.Used, u.RetryAfter.Seconds(), u.Full})
 		}
 	}
 	return counters
@@ -166,7 +168,7 @@ func (e counterEntry) row() []string {
 func (e counterEntry) state() string {
 	var full []string
 	for _, l := range e.Limits {
-		if l.RetryAfterSeconds > 0 {
+		if l.full {
 			full = append(full, number(l.Max))
 		}
 	}

@@ -44,9 +44,7 @@ func statusCommand() *cobra.Command {
 		}
 		servers := c.serverInfo(ctx)
 		r := statusReport{Checks: slices.Concat(
-			[]finding{worst("version", servers, judgeVersion), latency},
-			c.tryDeciding(ctx),
-			[]finding{worst("eviction", servers, judgeEviction), worst("persistence", servers, judgePersistence), c.tryLive(ctx)},
+			[]finding{worst("version", servers, judgeVersion), latency}, c.tryDeciding(ctx), c.judgeKeeping(ctx, servers), []finding{c.tryLive(ctx)},
 		)}
 		if r.OK = !slices.ContainsFunc(r.Checks, func(f finding) bool { return f.State == stateFault }); !r.OK {
 			return r, failure("this set-up has a fault; its fix is in the output")

@@ -28,7 +28,7 @@ type targetFlags struct {
 }
 
 func (f *targetFlags) addDigest(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.digest, "digest", "", "in place of KEY, a `DIGEST` that weir top or weir overrides printed")
+	cmd.Flags().StringVar(&f.digest, "digest", "", "in place of KEY, a `DIGEST` that another command printed")
 }
 
 func (f *targetFlags) addEveryone(cmd *cobra.Command) {
@@ -36,7 +36,7 @@ func (f *targetFlags) addEveryone(cmd *cobra.Command) {
 }
 
 func (f *targetFlags) target(args []string) (target, error) {
-	digest := strings.TrimSpace(f.digest)
+	digest := strings.TrimPrefix(strings.TrimSpace(f.digest), "'") // A CSV puts that before a dash.
 	switch given := len(args) + countTrue(digest != "", f.everyone); {
 	case given == 0:
 		return target{}, wrongCall("say which client, with a KEY or --digest (weir set also takes --everyone)")

@@ -60,13 +60,14 @@ func number(n int64) string {
 }
 
 // bar draws how much of a capacity is used. It is empty or full only if the counter is.
-func bar(used, capacity int64) string {
-	const width = 10
+func bar(used, capacity int64) string { return barOfWidth(used, capacity, 10) }
+
+func barOfWidth(used, capacity int64, width int) string {
 	filled := 0
 	if used >= capacity {
 		filled = width
 	} else if used > 0 {
-		filled = max(1, int(used*width/capacity))
+		filled = max(1, int(used*int64(width)/capacity))
 	}
 	return "[" + strings.Repeat("#", filled) + strings.Repeat(".", width-filled) + "]"
 }

@@ -26,3 +26,12 @@ func (c *Control) checkRing(ctx context.Context) error {
 	}
 	return nil
 }
+
+// checkRingIsWhole refuses a Ring that has given up on a shard, whose keys would seem to be missing.
+func (c *Control) checkRingIsWhole() error {
+	servers, err := live.Servers(c.rdb)
+	if shards := len(live.RingNames(c.rdb)); err == nil && len(servers) < shards {
+		return fmt.Errorf("only %d of the Ring's %d shards are up", len(servers), shards)
+	}
+	return err
+}

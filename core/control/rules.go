@@ -23,12 +23,14 @@ type Rule struct {
 	Type string
 	// Max is the capacity, before any override.
 	Max int64
-	// Per is the period. A Quota's is 1, 7 or 31 days.
+	// Per is the period. A Quota's is 1, 7 or 31 days, or zero for a lifetime.
 	Per time.Duration
 	// Rate is a TokenBucket's.
 	Rate int64
 	// LastUsed is right to about ten seconds.
 	LastUsed time.Time
+	// History says that the check keeps one, and Link that it is in a chain.
+	History, Link bool
 
 	limit counter.Limit
 }
@@ -44,17 +46,22 @@ func (c *Control) Rules(ctx context.Context) ([]Rule, error) {
 		return nil, failure(ctx, err)
 	}
 	var rules []Rule
-	limits := make(map[string]int)
+	limits := make(map[string][]string)
 	for _, l := range listings {
 		limit, err := counter.Decode(l.Type, l.Limit)
-		if err != nil || limits[l.Name] == live.MaxLimits {
+		if err != nil {
 			continue // It is no rule, or has a type from a later version.
 		}
-		limits[l.Name]++
+		// A limit is listed again when its check gains a history or a chain.
+		text := l.Type + string(l.Limit)
+		if len(limits[l.Name]) == live.MaxLimits || slices.Contains(limits[l.Name], text) {
+			continue
+		}
+		limits[l.Name] = append(limits[l.Name], text)
 		var bucket struct{ Rate int64 }
 		_ = json.Unmarshal(l.Limit, &bucket) // It has just been decoded as a limit.
 		shape := limit.Shape()
-		rules = append(rules, Rule{l.Name, l.Type, shape.Max, time.Duration(shape.Per) * time.Microsecond, bucket.Rate, l.at, limit})
+		rules = append(rules, Rule{l.Name, l.Type, shape.Max, time.Duration(shape.Per) * time.Microsecond, bucket.Rate, l.at, l.History, l.Link, limit})
 	}
 	slices.SortStableFunc(rules, func(a, b Rule) int { return strings.Compare(a.Name, b.Name) })
 	return rules, nil

@@ -19,9 +19,12 @@ type Usage struct {
 	Rule Rule
 	// Used is the units that count now, and Max the capacity after overrides.
 	Used, Max int64
-	// RetryAfter is the wait until a cost of 1 fits. It is zero if it does now. It leaves out any Deny.
+	// Full says that a cost of 1 does not fit, and RetryAfter is the wait until it does, if one would help.
+	// They leave out any Deny.
+	Full       bool
 	RetryAfter time.Duration
-	// ResetAfter is the wait until the whole capacity is back. It is zero if the client has no counter.
+	// ResetAfter is the wait until the whole capacity is back. It is zero if the client has no counter,
+	// and for a lifetime.
 	ResetAfter time.Duration
 	// PeriodEnd is the end of a Quota's or a FixedWindow's current window.
 	PeriodEnd time.Time
@@ -62,25 +65,30 @@ func (c *Control) Usage(ctx context.Context, client Client, name string) ([]Usag
 
 func usageOf(rule Rule, it *counter.Item, o *counter.Outcome) Usage {
 	u := Usage{
-		Rule: rule, Max: it.Max, Locked: it.Locks && o.Denied,
-		RetryAfter: time.Duration(o.Wait) * time.Microsecond, ResetAfter: time.Duration(o.Reset) * time.Microsecond,
+		Rule: rule, Max: it.Max, Full: o.Denied, Locked: it.Locks && o.Denied,
+		ResetAfter: time.Duration(counter.Finite(o.Reset)) * time.Microsecond,
 	}
-	if it.Max > 0 {
+	if !it.Endless {
+		u.RetryAfter = time.Duration(o.Wait) * time.Microsecond
+	}
+	if it.Counts() {
 		u.Used = min(o.Used, counter.MaxUsed)
 	}
-	if o.PeriodEnd != 0 {
+	if counter.Finite(o.PeriodEnd) != 0 {
 		u.PeriodEnd = time.UnixMicro(o.PeriodEnd).UTC()
 	}
 	return u
 }
 
 // Reset forgets a client's counts and lifts its locks, under every rule or under one name.
-// It returns the names under which there was something to forget. Overrides stay.
+// It returns the names under which there was something to forget. Overrides and histories stay, and so
+// does a lifetime quota unless it is named, since its client would get all its purchases again.
 func (c *Control) Reset(ctx context.Context, client Client, name string) (names []string, err error) {
 	_, items, err := c.counters(ctx, client, name)
 	if err != nil {
 		return nil, err
 	}
+	items = slices.DeleteFunc(items, func(it counter.Item) bool { return it.Endless && name == "" })
 	outcomes, err := c.run(ctx, counter.OpReset, items)
 	for i := range outcomes {
 		if outcomes[i].Reset > 0 {
@@ -100,8 +108,9 @@ func (c *Control) counters(ctx context.Context, client Client, name string) ([]R
 	rules = slices.DeleteFunc(rules, func(r Rule) bool { return name != "" && r.Name != name })
 	items := make([]counter.Item, len(rules))
 	for i, r := range rules {
-		it := counter.Item{Name: r.Name, Key: client.Key, Cost: min(r.Max, 1)}
+		it := counter.Item{Name: r.Name, Key: client.Key, Link: r.Link}
 		it.SetLimit(r.limit)
+		it.Cost = counter.Flag(it.Counts())
 		it.ID = counter.Identify(digest, r.Name, it.Shape)
 		items[i] = it
 	}

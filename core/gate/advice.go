@@ -47,7 +47,7 @@ func (r *rule) slips() (advice []FieldError) {
 	capacity := core.Describe(r.Limit).Max
 	for _, entry := range r.costs {
 		checkMethod("Costs", entry.route)
-		if capacity > 0 && entry.cost > capacity {
+		if capacity > 0 && entry.cost > capacity && r.links == nil && !isForLife(r.Limit) {
 			advice = append(advice, *r.badEntry("Costs", entry.text, fmt.Sprintf(
 				"a route costs %d where the limit allows %d, so it is always refused; lower the cost, or raise the limit's max or burst", entry.cost, capacity)))
 		}
@@ -81,4 +81,10 @@ func (r *rule) exempts(whole *route) bool {
 		}
 	}
 	return false
+}
+
+// isForLife reports whether a limit's capacity is whatever its client has bought so far.
+func isForLife(limit core.Limit) bool {
+	quota, _ := limit.(core.Quota)
+	return quota.Per == core.Lifetime
 }

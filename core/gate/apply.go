@@ -13,6 +13,8 @@ import (
 type application struct {
 	rule  *rule
 	check core.Check
+	// links are the checks of the rest of its chain.
+	links []core.Check
 	// refundOn is the rule's, or else that of an outer rule whose charge this one has taken over.
 	refundOn func(status int) bool
 	// After a status that bears out the doubt, the request pays only sureCost.
@@ -36,6 +38,9 @@ func wantsKey(err error) bool {
 
 // apply returns the check that the rule makes of a request, if it makes one.
 func (r *rule) apply(req keyfunc.Request, t *target) (a application, applies bool, err error) {
+	if r.OverflowOf != "" { // The first link of its chain applies it.
+		return a, false, nil
+	}
 	reached, closest := byName, (*route)(nil)
 	if len(r.routes) > 0 {
 		reached, closest = reachOf(r.routes, t)
@@ -51,6 +56,9 @@ func (r *rule) apply(req keyfunc.Request, t *target) (a application, applies boo
 	a.check.Cost = price.units
 	if err == nil && a.check.Cost > 0 {
 		err = r.fill(&req, &a.check)
+	}
+	if err == nil && a.check.Cost > 0 {
+		err = r.fillLinks(&req, &a)
 	}
 	// Without a usable key LimitFor cannot be asked, so its earlier answers stand in.
 	locks := is[core.Lockout](a.check.Limit) || wantsKey(err) && r.mayLock.Load()
@@ -70,8 +78,8 @@ func (r *rule) apply(req keyfunc.Request, t *target) (a application, applies boo
 	}
 	a.rule, a.refundOn = r, r.RefundOn
 	a.onRoute = r.ResetOn != nil && (len(r.routes) == 0 || surelyChecks(r.routes, t))
-	if a.doubt = t.doubtOf(a.check, closest); a.doubt == noDoubt && isBilled(a.check) {
-		a.doubt, a.sureCost = t.doubtOf(a.check, price.doubted), price.sure
+	if a.doubt = t.doubtOf(&a, closest); a.doubt == noDoubt && a.isBilled() {
+		a.doubt, a.sureCost = t.doubtOf(&a, price.doubted), price.sure
 	}
 	return a, err == nil, err
 }
@@ -103,9 +111,6 @@ func ask(test func(keyfunc.Request) bool, req keyfunc.Request) (accepted bool, e
 	}
 	return accepted, nil
 }
-
-// isBilled reports whether a check is one that clients pay for.
-func isBilled(c core.Check) bool { return is[core.Quota](c.Limit) }
 
 // is reports whether a limit is of type L.
 func is[L core.Limit](limit core.Limit) bool {

@@ -19,14 +19,14 @@ const (
 
 // doubtOf returns the doubt about a check that is made for a route. Other limits keep their charge,
 // since they are there to slow down such requests too.
-func (t *target) doubtOf(check core.Check, r *route) doubt {
+func (t *target) doubtOf(a *application, r *route) doubt {
 	switch {
 	case r == nil || r.hasMethod(t.request.HTTP.Method):
 		return noDoubt
 	// Where the route's handler may have answered, a 404 may be the very answer that is sold.
-	case isBilled(check) && t.missesRoute(r):
+	case a.isBilled() && t.missesRoute(r):
 		return on404Or405
-	case isBilled(check), is[core.Lockout](check.Limit):
+	case a.isBilled(), is[core.Lockout](a.check.Limit):
 		return on405
 	default:
 		return noDoubt

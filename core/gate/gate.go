@@ -104,7 +104,7 @@ func (v *Verdict) refuseFor(rule string, err error, req *keyfunc.Request, header
 	if wantsKey(err) {
 		// The handler will not run, so nothing is billed or held for it, and no count is reset.
 		v.applied = slices.DeleteFunc(v.applied, func(a application) bool {
-			return isBilled(a.check) || is[core.InFlight](a.check.Limit)
+			return a.isBilled() || is[core.InFlight](a.check.Limit)
 		})
 		for i := range v.applied {
 			v.applied[i].onRoute = false
@@ -142,7 +142,11 @@ func (v *Verdict) applyRules(inForce *edition, req *keyfunc.Request) (refuser st
 			return r.Name, err
 		}
 	}
-	if len(v.applied) > counter.MaxItems {
+	checks := len(v.applied)
+	for i := range v.applied {
+		checks += len(v.applied[i].links)
+	}
+	if checks > counter.MaxItems {
 		v.gate.logFault(ctx, "", errTooManyRules)
 		v.applied = slices.DeleteFunc(v.applied, func(a application) bool { return a.check.Shadow })
 	}
@@ -159,14 +163,14 @@ func (v *Verdict) decide(req *keyfunc.Request, header http.Header, names []strin
 	g, ctx := v.gate, v.request.Context()
 	checks := make([]core.Check, 0, 4) // A small constant capacity keeps this off the heap.
 	for i := range v.applied {
-		checks = append(checks, v.applied[i].check)
+		checks = append(append(checks, v.applied[i].check), v.applied[i].links...)
 	}
 	// X-RateLimit-Reset is this time plus ResetAfter, rounded up. It is read before the
 	// call: a time read afterwards would turn a window that ends at :00 into :01.
 	v.asked = time.Now()
 	if err := g.allow(ctx, checks, &v.Decision); err != nil {
-		if errors.Is(err, core.ErrInvalid) {
-			v.Decision.Name = firstInvalid(checks)
+		if invalid, is := errors.AsType[*core.FieldError](err); is { // as a limit from LimitFor can be
+			v.Decision.Name = invalid.Name
 		}
 		if ctx.Err() == nil && !slices.ContainsFunc(checks, isEnforced) {
 			g.logFault(ctx, checks[0].Name, err)
@@ -194,17 +198,6 @@ func (v *Verdict) decide(req *keyfunc.Request, header http.Header, names []strin
 var errTooManyRules = fmt.Errorf("more than %d rules apply, so any shadows among them are left out", counter.MaxItems)
 
 func isEnforced(c core.Check) bool { return !c.Shadow }
-
-// firstInvalid returns the name of the check that made Allow fail, as a limit from
-// LimitFor can.
-func firstInvalid(checks []core.Check) string {
-	for _, c := range checks {
-		if errors.Is(c.Validate(), core.ErrInvalid) {
-			return c.Name
-		}
-	}
-	return ""
-}
 
 // allow calls Allow. If the client left in the meantime, its request will not be
 // served, so allow refunds the charge and returns the context's error.

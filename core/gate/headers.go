@@ -2,6 +2,7 @@ package gate
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -10,7 +11,7 @@ import (
 )
 
 // Headers chooses the rate-limit headers of allowed and denied responses. Combine
-// flags with |. Retry-After is sent whatever they say.
+// flags with |. They have no bearing on Retry-After.
 type Headers uint
 
 const (
@@ -59,13 +60,19 @@ var strictestNames = xHeaderNames{"X-Ratelimit-Limit", "X-Ratelimit-Remaining", 
 
 func (p *report) addXRateLimit(names xHeaderNames, r *core.Result, asked time.Time) {
 	reset := wholeSeconds(time.Duration(asked.UnixMicro())*time.Microsecond + r.ResetAfter)
-	s := strictness{denied: !r.Allowed, remaining: r.Remaining, wait: reset}
+	s, resetText := strictness{denied: !r.Allowed, remaining: r.Remaining, wait: reset}, strconv.FormatInt(reset, 10)
+	if neverResets(r) {
+		s.wait, resetText = math.MaxInt64, ""
+	}
 	p.fields = slices.Grow(p.fields, 3)
 	p.put(field{names.limit, strconv.FormatInt(r.Max, 10), s})
 	p.put(field{names.remaining, strconv.FormatInt(r.Remaining, 10), s})
-	p.put(field{names.reset, strconv.FormatInt(reset, 10), s})
+	p.put(field{names.reset, resetText, s})
+}
+
+// neverResets reports whether a result is that of a quota for life.
+func neverResets(r *core.Result) bool {
+	return r.ResetAfter == 0 && r.Window == 0 && r.PeriodEnd.IsZero() && (r.Used > 0 || !r.Allowed && r.RetryAfter == 0)
 }
 
 func wholeSeconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }
-
-func retrySeconds(r core.Result) int64 { return max(wholeSeconds(r.RetryAfter), 1) }

@@ -17,7 +17,7 @@ type policy struct{ rule, text string }
 // (RFC 9651). A valid Name has no character that would need escaping in them.
 func (p *report) addDraft10(d *core.Decision, checks []core.Check) {
 	for i, r := range d.Results {
-		if r.Shadow || r.Max == 0 && r.Allowed {
+		if r.Shadow || r.Bypassed || r.Max == 0 && r.Allowed {
 			continue
 		}
 		p.policies = slices.DeleteFunc(p.policies, func(outer policy) bool { return outer.rule == r.Name })
@@ -33,9 +33,13 @@ func (p *report) addDraft10(d *core.Decision, checks []core.Check) {
 	// should not be earlier than t, so in a denial both give the same wait.
 	seconds := wholeSeconds(d.RefillAfter)
 	if !d.Allowed {
-		seconds = retrySeconds(d.Result)
+		seconds = wholeSeconds(d.RetryAfter)
 	}
-	p.put(field{"Ratelimit", fmt.Sprintf(`"%s";r=%d;t=%d`, d.Name, d.Remaining, seconds), strictness{!d.Allowed, d.Remaining, seconds}})
+	value := fmt.Sprintf(`"%s";r=%d`, d.Name, d.Remaining)
+	if !neverResets(&d.Result) {
+		value += ";t=" + strconv.FormatInt(seconds, 10)
+	}
+	p.put(field{"Ratelimit", value, strictness{!d.Allowed, d.Remaining, seconds}})
 }
 
 // longestWindow is where the limiter stops counting the time that a bucket takes to fill.

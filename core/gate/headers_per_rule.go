@@ -16,7 +16,7 @@ func (p *report) addPerRule(d *core.Decision, asked time.Time) {
 		// claim that everything remains.
 		blocked := !d.Allowed && d.Used == 0
 		uncounted := r.Allowed && (r.Max == 0 || r.Used == 0 && (d.Degraded || blocked))
-		if r.Shadow || uncounted {
+		if r.Shadow || r.Bypassed || uncounted {
 			continue
 		}
 		p.addXRateLimit(xHeaderNames{

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,10 +19,14 @@ import (
 const statusClientGone = 499
 
 func (v *Verdict) deny(header http.Header) {
-	seconds := retrySeconds(v.Decision.Result)
-	header.Set("Retry-After", strconv.FormatInt(seconds, 10))
 	header.Set("Cache-Control", "no-store")
-	v.denied, v.Status, v.wait = true, http.StatusTooManyRequests, cmp.Or(v.Decision.RetryAfter, time.Second)
+	v.denied, v.Status, v.wait = true, http.StatusTooManyRequests, v.Decision.RetryAfter
+	if v.wait == 0 {
+		v.Detail = fmt.Sprintf("rate limit %q has too little left, and does not renew", v.Decision.Name)
+		return
+	}
+	seconds := wholeSeconds(v.wait)
+	header.Set("Retry-After", strconv.FormatInt(seconds, 10))
 	v.Detail = fmt.Sprintf("rate limit %q exceeded; retry in %d s", v.Decision.Name, seconds)
 }
 

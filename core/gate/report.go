@@ -15,6 +15,7 @@ type report struct {
 	policies []policy
 }
 
+// field is a header. With no value it is kept off the response.
 type field struct {
 	name, value string
 	strictness
@@ -55,7 +56,9 @@ func (p *report) write(header http.Header) {
 	}
 	var values []string // One allocation serves them all.
 	for i := range p.fields {
-		if f, sent := &p.fields[i], header[p.fields[i].name]; len(sent) != 1 || sent[0] != f.value {
+		if f, sent := &p.fields[i], header[p.fields[i].name]; f.value == "" {
+			delete(header, f.name)
+		} else if len(sent) != 1 || sent[0] != f.value {
 			values = append(slices.Grow(values, len(p.fields)-i), f.value)
 			header[f.name], values = values[:1:1], values[1:]
 		}

@@ -57,6 +57,12 @@ type Rule struct {
 	// Prefetch is the most units that a process may take ahead for a hot key, as in
 	// [core.Check]. Zero turns it off.
 	Prefetch int64
+	// History keeps each key's billed units by day, as in [core.Check]. The zero value is off.
+	History core.History
+	// OverflowOf names the rule whose overflow this one takes, as in [core.Check]. This rule then applies
+	// exactly where the first link of its chain does, at that link's cost and with its RefundOn, so it
+	// has no Routes, Except, When, costs, RefundOn or ResetOn of its own.
+	OverflowOf string
 }
 
 // Check returns the rule's key and limit for this caller, at a cost of 1 and
@@ -90,7 +96,7 @@ func (r *Rule) fill(req *keyfunc.Request, check *core.Check) error {
 		}
 	}
 	check.Name, check.Key, check.Limit, check.Shadow, check.OnOutage = r.Name, key, limit, r.Shadow, r.OnOutage
-	check.Prefetch = r.Prefetch
+	check.Prefetch, check.History, check.OverflowOf = r.Prefetch, r.History, r.OverflowOf
 	return nil
 }
 
@@ -103,7 +109,15 @@ func (r *Rule) validateFields() error {
 	case r.Cost != nil && len(r.Costs) > 0:
 		return r.badField("Cost", "it has both Cost and Costs")
 	}
-	return nil
+	return r.validateLink()
+}
+
+// sampleLimit stands for the rule's limit when the rule is validated.
+func (r *Rule) sampleLimit() core.Limit {
+	if r.Limit == nil {
+		return core.Unlimited{}
+	}
+	return r.Limit
 }
 
 // rule is a validated Rule, with its routes parsed.
@@ -112,6 +126,7 @@ type rule struct {
 	routes, except []route
 	costs          costs
 	mayLock        *atomic.Bool // whether its limit is a Lockout, or has ever been
+	links          []*rule      // the rest of its chain, if it is the first link
 }
 
 func compile(r Rule) (rule, error) {
@@ -120,9 +135,8 @@ func compile(r Rule) (rule, error) {
 	if err := r.validateFields(); err != nil {
 		return compiled, err
 	}
-	sample := core.Check{Name: r.Name, Key: "sample", Limit: r.Limit, Shadow: r.Shadow, OnOutage: r.OnOutage, Prefetch: r.Prefetch}
-	if r.Limit == nil {
-		sample.Limit = core.Unlimited{}
+	sample := core.Check{
+		Name: r.Name, Key: "sample", Limit: r.sampleLimit(), Shadow: r.Shadow, OnOutage: r.OnOutage, Prefetch: r.Prefetch, History: r.History,
 	}
 	if err := sample.Validate(); err != nil {
 		return compiled, err

@@ -72,11 +72,18 @@ func newEdition(rules []Rule) (*edition, error) {
 			return nil, r.badField("Name", fmt.Sprintf("its Name is repeated in Rules[%d]", i))
 		}
 		named[r.Name] = true
-		routed := len(r.Routes)+len(r.Except)+len(r.Costs) > 0
-		if !routed && r.When == nil && r.Cost == nil {
-			always++
+		e.rules, e.names = append(e.rules, compiled), append(e.names, r.Name)
+	}
+	if err := linkUp(e.rules); err != nil {
+		return nil, err
+	}
+	for i := range e.rules {
+		r := &e.rules[i]
+		if len(r.Routes)+len(r.Except)+len(r.Costs) > 0 {
+			e.routed = true
+		} else if r.When == nil && r.Cost == nil && r.OverflowOf == "" {
+			always += 1 + len(r.links)
 		}
-		e.rules, e.names, e.routed = append(e.rules, compiled), append(e.names, r.Name), e.routed || routed
 	}
 	if always > counter.MaxItems {
 		return nil, badOption("Rules", fmt.Sprintf("%d Rules apply to every request, and the most is %d", always, counter.MaxItems))

@@ -33,6 +33,12 @@ func (v *Verdict) takeOverRepeats() {
 			if a.refundOn == nil {
 				a.refundOn = earlier.refundOn
 			}
+			if a.check.History == (core.History{}) && a.check.Prefetch == 0 {
+				a.check.History = earlier.check.History
+			}
+			if a.links == nil && !a.check.Shadow && a.check.Prefetch == 0 {
+				a.links = earlier.links
+			}
 			outer.refund([]string{earlier.check.Name})
 		}
 	}

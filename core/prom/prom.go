@@ -1,20 +1,26 @@
 // Package prom reports a limiter's decisions to Prometheus.
 //
 //	weir_decisions_total{rule, outcome}  each check's own verdict: allowed, denied or shadow-denied
+//	weir_units_total{rule}               units billed
 //	weir_degraded_decisions_total        calls that the outage policy answered
 //	weir_cached_decisions_total          calls that the deny cache answered
 //	weir_prefetched_decisions_total      calls that credit taken ahead answered
 //	weir_errors_total{cause}             calls that failed: invalid, unavailable, closed or context
 //	weir_decision_duration_seconds       how long calls took
 //
-// [Collector.Watch] adds what became of the units that an outage kept from Redis:
+// [Collector.Watch] adds the units of Settle and Charge to weir_units_total, and those given back:
+//
+//	weir_refunded_units_total{rule}      by Settle, Refund and Release
+//
+// It also adds what became of the units that an outage kept from Redis:
 //
 //	weir_owed_units                      waiting to be written back
 //	weir_written_back_units_total        written back
 //	weir_dropped_units_total             given up, at MaxLocalKeys or at Close
 //	weir_unconfirmed_units_total         sent and never answered
 //
-// A rule is a check's Name. A Key is never a label.
+// A rule is a check's Name. Of a chain, only the link that stands for it has a verdict.
+// A Key is never a label.
 package prom
 
 import (
@@ -46,6 +52,7 @@ type Collector struct {
 	prefetched        prometheus.Counter
 	duration          prometheus.Histogram
 	stats             *statsCollector
+	units             *unitsCollector
 }
 
 // New returns a collector that is not yet registered.
@@ -67,6 +74,7 @@ func New(opts Options) *Collector {
 		}),
 		stats: newStatsCollector(opts.ConstLabels),
 	}
+	c.units = newUnitsCollector(&c.stats.limiter, opts.ConstLabels)
 	// A series that first appears at 1 shows no increase, so an alert would miss the first error.
 	for _, cause := range []string{causeInvalid, causeUnavailable, causeClosed, causeContext} {
 		c.errors.WithLabelValues(cause)
@@ -88,7 +96,10 @@ func (c *Collector) Observe(_ context.Context, event core.Event) {
 		c.prefetched.Inc()
 	}
 	for i, result := range d.Results {
-		c.decisions.WithLabelValues(result.Name, outcome(result, event.Checks[i])).Inc()
+		c.units.add(result.Name, result.Spent)
+		if !result.Bypassed {
+			c.decisions.WithLabelValues(result.Name, outcome(result, event.Checks[i])).Inc()
+		}
 	}
 	switch {
 	case errors.Is(event.Err, core.ErrCostTooHigh): // a 429 to the client
@@ -131,7 +142,7 @@ func cause(err error) string {
 }
 
 func (c *Collector) parts() []prometheus.Collector {
-	return []prometheus.Collector{c.decisions, c.errors, c.degraded, c.cached, c.prefetched, c.duration, c.stats}
+	return []prometheus.Collector{c.decisions, c.errors, c.degraded, c.cached, c.prefetched, c.duration, c.stats, c.units}
 }
 
 // Describe implements [prometheus.Collector].

@@ -8,8 +8,8 @@ import (
 	"github.com/weir/weir/core"
 )
 
-// Watch adds the metrics for units that are owed, written back, dropped and unconfirmed,
-// and the count of processes. Each scrape reads them from [core.Limiter.Stats]. It may be
+// Watch adds the metrics for units that are corrected, owed, written back, dropped and unconfirmed,
+// and the count of processes. Each scrape reads them from the limiter. It may be
 // called before or after the collector is registered. A collector watches one limiter: a
 // later call replaces it, and nil removes the metrics.
 func (c *Collector) Watch(limiter *core.Limiter) { c.stats.limiter.Store(limiter) }

@@ -27,7 +27,9 @@ func (f *File) Build(rule Rule, app Application) (gate.Rule, error) {
 
 func (r *reader) build(f *File, rule *Rule, app Application) gate.Rule {
 	built := rule.Rule
-	built.When = unless(f.isExempt, r.condition(rule, app))
+	if rule.OverflowOf == "" {
+		built.When = unless(f.isExempt, r.condition(rule, app))
+	}
 	parts := make([]keyfunc.Func, len(rule.KeyParts))
 	for i, part := range rule.KeyParts {
 		if parts[i] = r.keyFunc(f, rule.source["key"], part, app); rule.FoldKey {

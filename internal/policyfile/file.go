@@ -127,12 +127,13 @@ func (r *reader) rules(n *node) (rules []Rule) {
 			r.report(rule.source["name"], fmt.Sprintf("the rule at line %d is also named %.70q; give each rule a name of its own", first, rule.Name))
 		}
 		lineOf[rule.Name] = rule.Line
-		if rule.When == "" && len(rule.Routes)+len(rule.Except)+len(rule.Costs) == 0 {
+		if rule.When+rule.OverflowOf == "" && len(rule.Routes)+len(rule.Except)+len(rule.Costs) == 0 {
 			if always++; always == maxRulesAtOnce+1 {
 				r.report(item, fmt.Sprintf("at most %d rules can apply to every request; give some of them routes or a when", maxRulesAtOnce))
 			}
 		}
 		rules = append(rules, rule)
 	}
+	r.tryChains(n, rules)
 	return rules
 }

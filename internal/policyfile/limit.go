@@ -41,7 +41,7 @@ func (r *reader) limit(n *node) core.Limit {
 	return limit.Interface().(core.Limit)
 }
 
-var periods = map[string]core.Period{"day": core.Day, "week": core.Week, "month": core.Month}
+var periods = map[string]core.Period{"day": core.Day, "week": core.Week, "month": core.Month, "lifetime": core.Lifetime}
 
 func (r *reader) limitField(n *node, field reflect.Value) (ok bool) {
 	before := len(r.problems)

@@ -44,20 +44,22 @@ var outages = map[string]core.Outage{"fail_local": core.FailLocal, "fail_open": 
 func (r *reader) rule(n *node) Rule {
 	rule := Rule{Line: n.line}
 	rule.source = r.fields(n, []string{"name", "key"}, fieldReaders{
-		"name":      func(n *node) { rule.Name = r.name(n) },
-		"routes":    func(n *node) { rule.Routes = r.routes(n) },
-		"except":    func(n *node) { rule.Except = r.except(n) },
-		"when":      func(n *node) { rule.When = r.when(n) },
-		"key":       func(n *node) { rule.KeyParts, rule.Joined = r.keyParts(n), n.kind == list },
-		"fold_key":  func(n *node) { rule.FoldKey = choice(r, n, booleans) },
-		"limit":     func(n *node) { rule.Limit = r.limit(n) },
-		"plans":     func(n *node) { rule.Plans = r.plans(n) },
-		"costs":     func(n *node) { rule.Costs = r.costs(n) },
-		"refund_on": func(n *node) { rule.RefundOn = r.statuses(n) },
-		"reset_on":  func(n *node) { rule.ResetOn = r.statuses(n) },
-		"shadow":    func(n *node) { rule.Shadow = choice(r, n, booleans) },
-		"prefetch":  func(n *node) { rule.Prefetch = r.integer(n, 0, maxCount) },
-		"on_outage": func(n *node) { rule.OnOutage = choice(r, n, outages) },
+		"name":        func(n *node) { rule.Name = r.name(n) },
+		"routes":      func(n *node) { rule.Routes = r.routes(n) },
+		"except":      func(n *node) { rule.Except = r.except(n) },
+		"when":        func(n *node) { rule.When = r.when(n) },
+		"key":         func(n *node) { rule.KeyParts, rule.Joined = r.keyParts(n), n.kind == list },
+		"fold_key":    func(n *node) { rule.FoldKey = choice(r, n, booleans) },
+		"limit":       func(n *node) { rule.Limit = r.limit(n) },
+		"plans":       func(n *node) { rule.Plans = r.plans(n) },
+		"costs":       func(n *node) { rule.Costs = r.costs(n) },
+		"refund_on":   func(n *node) { rule.RefundOn = r.statuses(n) },
+		"reset_on":    func(n *node) { rule.ResetOn = r.statuses(n) },
+		"shadow":      func(n *node) { rule.Shadow = choice(r, n, booleans) },
+		"prefetch":    func(n *node) { rule.Prefetch = r.integer(n, 0, maxCount) },
+		"on_outage":   func(n *node) { rule.OnOutage = choice(r, n, outages) },
+		"history":     func(n *node) { rule.History = r.history(n) },
+		"overflow_of": func(n *node) { rule.OverflowOf, _ = r.text(n) },
 	})
 	switch limit, plans := rule.source["limit"], rule.source["plans"]; {
 	case limit != nil && plans != nil:
@@ -71,7 +73,8 @@ func (r *reader) rule(n *node) Rule {
 
 // try asks the gate whether it accepts a rule, filling in what the rule leaves out.
 func (r *reader) try(at *node, rule gate.Rule) (accepted bool) {
-	if rule.Key = keyfunc.Global(); rule.Name == "" {
+	rule.Key, rule.OverflowOf = keyfunc.Global(), "" // tryChains has the other links too.
+	if rule.Name == "" {
 		rule.Name = "sample"
 	}
 	if rule.Limit == nil {
@@ -140,6 +143,18 @@ func (r *reader) plans(n *node) map[string]core.Limit {
 		plans[strings.ToLower(plan.name)] = r.limit(plan)
 	}
 	return plans
+}
+
+func (r *reader) history(n *node) (history core.History) {
+	const mostDays = 800
+	r.fields(n, []string{"days"}, fieldReaders{
+		"days": func(n *node) { history.Days = int(r.integer(n, 1, mostDays)) },
+		"zone": func(n *node) { history.Zone = r.zone(n) },
+	})
+	if history.Days == 0 { // That has been reported.
+		return core.History{}
+	}
+	return history
 }
 
 func (r *reader) costs(n *node) map[string]int64 {

@@ -18,8 +18,9 @@ func (f *File) Warnings() []Problem {
 	var r reader
 	for i := range f.Rules {
 		rule := &f.Rules[i]
-		r.relayAdvice(rule)
-		r.warnOfKey(rule)
+		chain := f.ChainOf(rule.Name)
+		r.relayAdvice(rule, len(chain) > 1)
+		r.warnOfKey(rule, chain[0])
 	}
 	r.warnOfPlans(f.Rules)
 	trustsNobody := f.IP.TrustedHops == 0 && len(f.IP.TrustedProxies) == 0
@@ -105,15 +106,16 @@ func otherSpelling(plan string, entries []*node, rulesWithPlan []*Rule) *node {
 	return nil
 }
 
-func (r *reader) warnOfKey(rule *Rule) {
+// warnOfKey judges a key by the first link of its chain, which says where it is asked for.
+func (r *reader) warnOfKey(rule, first *Rule) {
 	at := rule.source["key"]
 	for _, part := range rule.KeyParts {
 		switch {
-		case part.Source == User && rule.When == Anonymous:
+		case part.Source == User && first.When == Anonymous:
 			r.report(at, "anonymous requests have no user, so the rule can never count one; use key: ip, or when: signed_in")
-		case part.Source == User && rule.When == "" && !rule.Shadow:
+		case part.Source == User && first.When == "" && !rule.Shadow:
 			r.report(at, "a request with no user is answered with 400; add when: signed_in, unless such requests never get this far")
-		case part.Source == Body && len(rule.Routes) == 0:
+		case part.Source == Body && len(first.Routes) == 0:
 			r.report(at, "every request without this field is answered with 400; add the routes that have it")
 		}
 	}
@@ -124,10 +126,17 @@ func (r *reader) warnOfKey(rule *Rule) {
 }
 
 // relayAdvice reports the gate's advice on a rule, and what each of its plans adds to that.
-func (r *reader) relayAdvice(rule *Rule) {
-	general := rule.Advice()
+func (r *reader) relayAdvice(rule *Rule, linked bool) {
+	judged := rule.Rule
+	if linked { // A cost above its capacity goes to the next link.
+		judged.Limit = nil
+	}
+	general := judged.Advice()
 	for _, advice := range general {
 		r.report(rule.placeOf(advice), advice.Problem)
+	}
+	if linked {
+		return
 	}
 	for _, plan := range slices.Sorted(maps.Keys(rule.Plans)) {
 		onPlan := rule.Rule

@@ -1,4 +1,5 @@
 -- Quota. Lua has no time zones, so Go sends the bounds of the period that it expects Redis's clock to be in.
+-- A Lifetime is one period, which never ends.
 
 function view(now, _, ends, used, _, max, longest, periodStarts, periodEnds)
   if ends > now and ends <= now + longest then

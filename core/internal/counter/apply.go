@@ -15,6 +15,9 @@ func look(it *Item, s *State, cost, now int64) Outcome {
 
 // Apply runs an op on a counter. OpAllow charges only if charge is true and the cost fits.
 func Apply(op Op, it *Item, s *State, charge bool, now int64) Outcome {
+	if it.Storage == InPages {
+		return it.Limit.(History).apply(op, it, s, charge, now)
+	}
 	if mender, ok := it.Limit.(Mender); ok {
 		mender.Mend(s, now)
 	}

@@ -31,8 +31,11 @@ const (
 // Judges reports whether the op asks if a cost fits.
 func (op Op) Judges() bool { return op == OpAllow || op == OpPeek }
 
-// MaxItems is the most items in one call.
+// MaxItems is the most checks in one call. Each may bring a second item, for its history.
 const MaxItems = 32
+
+// LongestShownKey is the longest Key that is stored in clear.
+const LongestShownKey = 128
 
 // MaxUsed is where counts saturate. The stored format, and Lua, are still exact there.
 const MaxUsed = 10_000_000_000_000
@@ -52,7 +55,11 @@ type Item struct {
 	// DeniedFor is how long an operator's Deny still lasts, or zero if there is none.
 	DeniedFor int64
 	// Once is set for a write-back that Redis is to count once, however often it is sent.
-	Once     *Once
+	Once *Once
+	// History is nil, or the item that adds the check's bill to a day, in the same Allow or Charge.
+	History *Item
+	// Link says that the check is in a chain.
+	Link     bool
 	Shadow   bool
 	OnOutage Policy
 }
@@ -65,6 +72,17 @@ type Once struct {
 
 // SetLimit puts the item under a limit.
 func (it *Item) SetLimit(limit Limit) { it.Limit, it.Shape = limit, limit.Shape() }
+
+// SetCost sets the units that the item's counter and its history are to take.
+func (it *Item) SetCost(units int64) {
+	it.Cost = units
+	if it.History != nil {
+		it.History.Cost = min(units, MaxUsed)
+	}
+}
+
+// TooCostly reports whether the item's cost is above its capacity.
+func (it *Item) TooCostly() bool { return it.Cost > it.Max && it.Storage != NotStored }
 
 // Policy says who answers when Redis does not. Its values are those of core.Outage.
 type Policy uint8

@@ -5,8 +5,14 @@ import (
 	"fmt"
 )
 
-// decoders is filled as package core is initialised, and only read after that.
-var decoders = map[string]func([]byte) (Limit, error){}
+// These are filled as package core is initialised, and only read after that.
+var (
+	kinds    = map[string]*Kind{}
+	decoders = map[string]func([]byte) (Limit, error){}
+)
+
+// KindOf returns the kind of a limit type, or nil.
+func KindOf(typ string) *Kind { return kinds[typ] }
 
 // Register lets Decode read the limits of type L, and returns their kind.
 func Register[L Limit](kind Kind) *Kind {
@@ -15,6 +21,7 @@ func Register[L Limit](kind Kind) *Kind {
 		err := json.Unmarshal(text, &limit)
 		return limit, err
 	}
+	kinds[kind.Type] = &kind
 	return &kind
 }
 

@@ -80,6 +80,22 @@ type Shape struct {
 	Window int64
 	// Restarts says that a denial restarts the lock, as Lockout.Extend asks. The limit is then a [Restarter].
 	Restarts bool
+	// Endless says that units never come back, so that the limit's window ends [Forever].
+	Endless bool
+}
+
+// Counts reports whether the limit spends units. A quota for life does, even with no capacity.
+func (s *Shape) Counts() bool { return s.Max > 0 || s.Endless }
+
+// Forever is a time that never comes, in the year 2255. It still fits a record, and is exact in Lua.
+const Forever = 9_000_000_000_000_000
+
+// Finite returns zero for Forever and for the span until then, and any other time or span as it is.
+func Finite(micros int64) int64 {
+	if micros > Forever/2 {
+		return 0
+	}
+	return micros
 }
 
 // Kind describes a limit type.
@@ -101,6 +117,9 @@ type Kind struct {
 	WrittenBack bool
 }
 
+// Billable reports whether a check of the type can be settled, have a history, and be a link of a chain.
+func (k *Kind) Billable() bool { return k.Metered || k.Storage == NotStored }
+
 // Storage is how a counter is kept.
 type Storage uint8
 
@@ -110,4 +129,5 @@ const (
 	InRecord          // a string: see [Record]
 	InLog             // a list with one entry for each unit
 	InSlots           // a sorted set of holders
+	InPages           // a string for each month: see [Page]
 )

@@ -50,6 +50,10 @@ type Outcome struct {
 	// Stamp and In are those of that [Charge].
 	Stamp int64
 	In    *Charge
+	// Recorded is what the operation added to the item's history, or nil.
+	Recorded *Charge
+	// Page is what a Peek found of a history, or nil.
+	Page *Page
 
 	// Err is why Redis did not answer, or why the item was refused without asking.
 	Err error
@@ -61,7 +65,14 @@ type Outcome struct {
 	MayHaveRun bool
 	// PastShare says that a charge has gone beyond what this process may serve in an outage, though it is no debt.
 	PastShare bool
+	// ByShare says that only an outage's share denied the item: Redis's last answer had room for it.
+	ByShare bool
+	// Bypassed says that another link of the item's chain stands for it.
+	Bypassed bool
 }
+
+// FailedOpen reports whether the item passed unbilled, because Redis did not answer.
+func (o *Outcome) FailedOpen() bool { return o.Source == Unchecked && o.Err != nil }
 
 // Open reports whether the item has yet to be asked about. Each step of a call leaves
 // the other items alone.

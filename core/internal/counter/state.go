@@ -11,6 +11,7 @@ type State struct {
 	Record
 	Log   Log
 	Slots *Slots
+	Pages map[Month]*Page
 }
 
 // Record is a time and two counts, whose meaning each limit type gives.

@@ -42,7 +42,7 @@ func (s *Service) Apply(ctx context.Context, op counter.Op, items []counter.Item
 // NoteDenials counts those of an Allow, for the list of the most denied clients.
 func (s *Service) NoteDenials(items []counter.Item, outcomes []counter.Outcome) {
 	for i := range items {
-		if it, o := &items[i], &outcomes[i]; o.Denied || errors.Is(o.Err, counter.ErrCostTooHigh) {
+		if it, o := &items[i], &outcomes[i]; !o.Bypassed && (o.Denied || errors.Is(o.Err, counter.ErrCostTooHigh)) {
 			s.top.note(it, it.Shadow, slices.Contains(s.ShowKeys, it.Name))
 		}
 	}

@@ -28,7 +28,10 @@ type Listing struct {
 	Name  string          `json:"name,omitempty"`
 	Type  string          `json:"type,omitempty"`
 	Limit json.RawMessage `json:"limit,omitempty"`
-	Ring  []string        `json:"ring,omitempty"`
+	// History and Link say that the check keeps one, and that it is in a chain.
+	History bool     `json:"history,omitempty"`
+	Link    bool     `json:"link,omitempty"`
+	Ring    []string `json:"ring,omitempty"`
 }
 
 // catalog collects the rules that this process uses.
@@ -52,7 +55,7 @@ func (c *catalog) note(it *counter.Item) {
 	if c.isNew(it) {
 		limit, _ := json.Marshal(it.Limit) // It holds only numbers, booleans and names.
 		c.limits[it.Name], c.count = append(c.limits[it.Name], it.Limit), c.count+1
-		c.unsent = append(c.unsent, Listing{Name: it.Name, Type: it.Type, Limit: limit})
+		c.unsent = append(c.unsent, Listing{Name: it.Name, Type: it.Type, Limit: limit, History: it.History != nil, Link: it.Link})
 	}
 }
 

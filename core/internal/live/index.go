@@ -189,18 +189,18 @@ func (e Effect) Apply(it *counter.Item) {
 	switch l := e.Limit; {
 	case l == nil:
 	case l.Shadow:
-		it.Shadow = it.Shadow || e.Deny == nil
+		it.Shadow = it.Shadow || e.Deny == nil && !it.Link
 	case l.Max > 0:
 		capacity, rate = l.Max, counter.Ratio{Times: l.Max, Over: it.Max}
 	default:
 		rate = counter.Ratio{Times: l.Percent, Over: 100}
 		capacity, _ = counter.MulDiv(it.Max, l.Percent, 100)
 	}
-	capacity = max(capacity, 1)
+	capacity = max(capacity, min(it.Max, 1))
 	if e.Extra != nil {
 		capacity += e.Extra.Extra
 	}
-	if it.Max > 0 { // Unlimited and Blocklist have no capacity to change.
+	if it.Counts() { // Unlimited and Blocklist have no capacity to change.
 		it.SetLimit(it.Limit.Resize(capacity, rate))
 	}
 }

@@ -151,12 +151,16 @@ func (s *Service) report(job string, err error) {
 		s.refusals.remove(job)
 		return
 	}
-	refused := slices.ContainsFunc([]string{"NOPERM", "can't run this command", "ACL failure", "WRONGTYPE", "unknown command"}, func(text string) bool {
-		return strings.Contains(err.Error(), text)
-	})
-	if refused && s.refusals.add(job) {
+	if IsRefusal(err) && s.refusals.add(job) {
 		s.Logger.Warn("weir: Redis refuses a command that Options.Live needs; limits still apply, but live control does not work", "cause", err)
 	}
+}
+
+// IsRefusal reports whether Redis is up, but does not let live control run a command.
+func IsRefusal(err error) bool {
+	return slices.ContainsFunc([]string{"NOPERM", "can't run this command", "ACL failure", "WRONGTYPE", "unknown command"}, func(text string) bool {
+		return strings.Contains(err.Error(), text)
+	})
 }
 
 // refusals is the set of jobs that Redis is refusing.

@@ -18,8 +18,6 @@ const (
 	// maxTallies bounds each of a process's two lists. A count is then too low by at most
 	// one in this many of the minute's denials.
 	maxTallies = 4000
-	// longestKey is the longest that is stored in clear.
-	longestKey = 128
 )
 
 // Tally is how often one rule denied one client.
@@ -50,7 +48,7 @@ func (s *summary) add(it *counter.Item, shown bool) {
 	case tally != nil:
 		tally.Count++
 	case len(s.tallies) < maxTallies:
-		if tally = (&Tally{Name: it.Name, Count: 1}); shown && len(it.Key) <= longestKey {
+		if tally = (&Tally{Name: it.Name, Count: 1}); shown && len(it.Key) <= counter.LongestShownKey {
 			tally.Key = strings.Clone(it.Key) // It may be part of a large request.
 		}
 		if s.tallies == nil {

@@ -21,7 +21,7 @@ func heapBytes() int64 {
 func TestAFloodOfDistinctKeysIsBoundedAndHidesNoFrequentClient(t *testing.T) {
 	const flood, frequent, each = 1_000_000, 200, 1250 // Each has 0.1% of the denials.
 	var list top
-	it := counter.Item{Name: "api", Key: strings.Repeat("k", longestKey)}
+	it := counter.Item{Name: "api", Key: strings.Repeat("k", counter.LongestShownKey)}
 	deny := func(client int, shadow bool) {
 		binary.BigEndian.PutUint64(it.ID.Client[:], uint64(client))
 		list.note(&it, shadow, true)

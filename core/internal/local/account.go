@@ -21,6 +21,8 @@ type account struct {
 	doubts map[*counter.Charge]doubt
 	// owing says that it counts toward MaxKeys.
 	owing bool
+	// recorded says that its units are owed to a history too, which stands for them in the totals.
+	recorded bool
 }
 
 // open returns an entry's account. The caller ends with closeIfSettled.
@@ -32,6 +34,7 @@ func (s *Store) open(e *entry, it *counter.Item) *account {
 		s.startWriter()
 	}
 	a := e.account
+	a.recorded = it.History != nil
 	if a.limit != it.Limit || len(a.charges) == 0 {
 		a.limit = it.Limit
 		if _, refills := it.Limit.(counter.Refiller); refills {
@@ -171,6 +174,7 @@ func (s *Store) makeRoomToOwe(e *entry, now int64) {
 	if victim.lapses() == never {
 		return
 	}
+	victim.account.recorded = false // Its history may well be written back, which would hide this loss.
 	s.drop(victim, now)
 	if victim != e {
 		s.closeIfSettled(victim, now)
@@ -209,13 +213,18 @@ func (s *Store) drop(e *entry, now int64) {
 	a.charges, a.doubts = nil, nil
 }
 
-// tally returns the units of a charge as the totals count them. They leave out slots, which
-// lapse by themselves, and whatever else is never written back.
+// isOwable is false for slots, which lapse by themselves, and for whatever else is never written back.
+func (a *account) isOwable(c *counter.Charge) bool {
+	shape := a.limit.Shape()
+	return shape.WrittenBack || c.Units < 0 && shape.Storage != counter.InSlots
+}
+
+// tally returns the units of a charge as the totals count them.
 func (a *account) tally(c *counter.Charge, units int64) int64 {
-	if shape := a.limit.Shape(); shape.WrittenBack || c.Units < 0 && shape.Storage != counter.InSlots {
-		return units
+	if a.recorded || !a.isOwable(c) {
+		return 0
 	}
-	return 0
+	return units
 }
 
 // Totals are as core.Stats describes them.

@@ -79,7 +79,7 @@ func (s *Store) repeatDenial(items []counter.Item, outcomes []counter.Outcome) {
 	defer s.table.unlock(s.table.lock(items))
 	now, denied := s.elapsed(), false
 	for i := range items {
-		if it := &items[i]; outcomes[i].Open() {
+		if it := &items[i]; outcomes[i].Open() && it.Storage != counter.InPages {
 			last := s.repeatable(it, now)
 			if last == nil {
 				return
@@ -89,8 +89,10 @@ func (s *Store) repeatDenial(items []counter.Item, outcomes []counter.Outcome) {
 	}
 	for i := range items {
 		if o := &outcomes[i]; denied && o.Open() {
-			s.repeatable(&items[i], now).repeat(o, now)
 			o.Source = counter.Cache
+			if last := s.repeatable(&items[i], now); last != nil { // A history has none.
+				last.repeat(o, now)
+			}
 		}
 	}
 }

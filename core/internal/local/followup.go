@@ -55,7 +55,9 @@ func (s *Store) followUp(r *request) {
 		f.byCounter = make(map[counter.ID][]*followUp)
 		s.Redis.Go(s.runFollowUps)
 	}
-	f.byCounter[r.item.ID] = append(f.byCounter[r.item.ID], &followUp{op: r.op, item: r.item, began: r.began, sent: r.asked})
+	f.byCounter[r.item.ID] = append(f.byCounter[r.item.ID], &followUp{
+		op: r.op, item: r.item, began: r.began, sent: r.asked, reread: r.item.Storage == counter.InPages,
+	})
 }
 
 func (s *Store) runFollowUps() {

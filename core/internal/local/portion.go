@@ -24,6 +24,8 @@ type portion struct {
 	part counter.Ratio
 	// measured says that the part comes from recent traffic.
 	measured bool
+	// blind says that Redis has never said what remains.
+	blind bool
 	// inherited is what the share had used when it started from Redis's answer, and
 	// writtenBack what it has added to that answer since.
 	inherited, writtenBack int64
@@ -77,6 +79,8 @@ func (p *portion) of(units int64, it *counter.Item) int64 {
 		// Rounded to the nearest, since many processes that round up would admit far too much.
 		twice, _ := counter.MulDiv(2*units, p.part.Times, p.part.Over)
 		share = (twice + 1) / 2
+	} else if p.blind && it.Endless {
+		share = 0 // Its Max may have been spent years ago.
 	} else if it.Paid {
 		share = min(share, it.Max/p.part.Over/paidOnTrust)
 	}
@@ -95,7 +99,9 @@ func tries(it *counter.Item) int64 {
 // answer that the share has not inherited. The entry may be nil.
 func (s *Store) portionOf(e *entry, it *counter.Item, now int64) (p portion, elsewhere int64) {
 	if e == nil || e.last == nil || e.last.portion.part.Over == 0 {
-		return s.guessPortion(it), 0
+		p = s.guessPortion(it)
+		p.blind = true
+		return p, 0
 	}
 	p = e.last.portion
 	if now >= e.last.At+e.last.Reset || !it.WrittenBack {
@@ -138,7 +144,9 @@ func (s *Store) soften(op counter.Op, e *entry, it *counter.Item, o *counter.Out
 	}
 	// A share of a bucket refills more slowly than the whole.
 	_, refills := it.Limit.(counter.Refiller)
-	if o.Denied && (whole+it.Cost <= it.Max || refills && p.part.Times < p.part.Over) {
+	o.ByShare = o.Denied && (e == nil || e.last == nil || e.usedAfter(it, e.last.age(s.elapsed()))+it.Cost <= it.Max)
+	// A link that Redis finds full will overflow.
+	if o.Denied && (whole+it.Cost <= it.Max || o.Wait == 0 || o.ByShare && it.Link || refills && p.part.Times < p.part.Over) {
 		o.Wait = min(cmp.Or(o.Wait, longestShareWait), longestShareWait)
 		o.Refill, o.Reset = min(o.Refill, o.Wait), min(o.Reset, longestShareWait)
 	}

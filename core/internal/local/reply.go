@@ -36,7 +36,7 @@ func (s *Store) trackUnanswered(op counter.Op, it *counter.Item, wanted counter.
 	} else {
 		s.resolve(&r, &counter.Outcome{MayHaveRun: o.MayHaveRun}, now)
 	}
-	if wanted.Place == counter.Sent && a.tally(&wanted, wanted.Units) != 0 {
+	if wanted.Place == counter.Sent && wanted.Units != 0 && a.isOwable(&wanted) {
 		s.makeRoomToOwe(r.entry, now)
 	}
 	s.closeIfSettled(r.entry, now)
@@ -65,6 +65,9 @@ func (s *Store) resolve(r *request, o *counter.Outcome, now int64) {
 	delete(a.doubts, c)
 	a.charges = slices.DeleteFunc(a.charges, func(other *counter.Charge) bool { return other == c })
 	if o.Source == counter.Redis {
+		s.writer.confirmed.Add(1)
+	}
+	if o.Source == counter.Redis && r.item.Storage != counter.InPages {
 		counting := !e.stale
 		s.remember(e, r.op, &r.item, o, r.asked)
 		if counting && r.op == counter.OpRestore && o.Remaining() > 0 {
@@ -72,7 +75,6 @@ func (s *Store) resolve(r *request, o *counter.Outcome, now int64) {
 			e.stale = false
 			e.last.portion.writtenBack += o.Units
 		}
-		s.writer.confirmed.Add(1)
 	}
 	switch {
 	case o.MayHaveRun:

@@ -53,7 +53,7 @@ func (s *Store) countAlone(op counter.Op, items []counter.Item, outcomes []count
 	}
 	s.count(op, items, outcomes, s.now())
 	for i := range items {
-		if it, o := &items[i], &outcomes[i]; s.DenyCache > 0 && o.Source == counter.Local {
+		if it, o := &items[i], &outcomes[i]; s.DenyCache > 0 && o.Source == counter.Local && it.Storage != counter.InPages {
 			s.remember(s.table.shard(it.ID).entry(it.ID, o.At), op, it, o, s.elapsed())
 		}
 	}
@@ -80,6 +80,10 @@ func (s *Store) count(op counter.Op, items []counter.Item, outcomes []counter.Ou
 
 // countOne runs op on an item's share, whose shard is locked. It leaves the outcome's Source and failure as they are.
 func (s *Store) countOne(op counter.Op, it *counter.Item, o *counter.Outcome, charge bool, now int64) {
+	if it.Storage == counter.InPages {
+		s.countHistory(op, it, o, charge, now)
+		return
+	}
 	sh := s.table.shard(it.ID)
 	e, state := sh.find(it.ID), &sh.scratch
 	*state = counter.State{}

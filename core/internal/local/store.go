@@ -39,7 +39,7 @@ type Store struct {
 
 // New returns an empty store.
 func New(cfg Config) *Store {
-	return &Store{Config: cfg, table: newTable(cfg.MaxKeys), epoch: cfg.Now(), writer: newWriter()}
+	return &Store{Config: cfg, table: newTable(cfg.MaxKeys, cfg.Redis == nil), epoch: cfg.Now(), writer: newWriter()}
 }
 
 // now is the counters' clock, in microseconds. It follows Redis's, so that a share has the same windows.
@@ -49,6 +49,9 @@ func (s *Store) now() int64 {
 	}
 	return s.Now().UnixMicro()
 }
+
+// Clock returns the counters' time, as far as this process knows it.
+func (s *Store) Clock() int64 { return s.now() }
 
 // elapsed is the clock by which answers and credit age. It does not step when Redis's does.
 func (s *Store) elapsed() time.Duration {
@@ -61,6 +64,16 @@ func (s *Store) elapsed() time.Duration {
 // Do runs an Allow, a Peek, a Charge, a Block or a Reset on the items whose outcomes are
 // open, and writes those outcomes. It keeps neither slice.
 func (s *Store) Do(ctx context.Context, op counter.Op, items []counter.Item, outcomes []counter.Outcome) {
+	for i := range items {
+		if isRecorded(op, &items[i], &outcomes[i]) {
+			s.doRecorded(ctx, op, items, outcomes)
+			return
+		}
+	}
+	s.do(ctx, op, items, outcomes)
+}
+
+func (s *Store) do(ctx context.Context, op counter.Op, items []counter.Item, outcomes []counter.Outcome) {
 	s.decide(ctx, op, items, outcomes)
 	if op == counter.OpAllow && s.endCreditInTheWay(items, outcomes) {
 		s.decide(ctx, op, items, outcomes)
@@ -101,7 +114,7 @@ func (s *Store) askRedis(ctx context.Context, op counter.Op, items []counter.Ite
 	asked := s.elapsed()
 	s.Redis.Do(ctx, op, items, outcomes)
 	for i := range items {
-		if it, o := &items[i], &outcomes[i]; o.Source == counter.Redis {
+		if it, o := &items[i], &outcomes[i]; o.Source == counter.Redis && it.Storage != counter.InPages {
 			e := s.table.lockEntry(it.ID, o.At)
 			s.remember(e, op, it, o, asked)
 			e.shard.Unlock()

@@ -47,7 +47,7 @@ type tier uint8
 const (
 	ordinary tier = iota
 	spent
-	locked // a lock, a block or held slots
+	locked // a lock, a block, held slots, or the only copy of a history or of prepaid units
 	// withAccount is never evicted, and takes no room from the others. Accounts have bounds of their own.
 	withAccount
 	tiers
@@ -61,6 +61,8 @@ type table []shard
 type shard struct {
 	sync.Mutex
 	capacity int
+	// sole says that no Redis has a copy of its counters.
+	sole bool
 	// entries is by the hash of their ID. It is seeded and has 64 bits, so no two will share one.
 	entries map[uint64]*entry
 	// Each tier is a ring through its head: head.newer is the least recently used.
@@ -72,11 +74,11 @@ type shard struct {
 	scratch counter.State
 }
 
-func newTable(capacity int) table {
+func newTable(capacity int, sole bool) table {
 	t := make(table, min(max(capacity/minShardSize, 1), maxShards))
 	for i := range t {
 		sh := &t[i]
-		sh.capacity, sh.entries = (capacity+i)/len(t), make(map[uint64]*entry)
+		sh.capacity, sh.sole, sh.entries = (capacity+i)/len(t), sole, make(map[uint64]*entry)
 		for tier := range sh.heads {
 			head := &sh.heads[tier]
 			head.older, head.newer = head, head
@@ -203,7 +205,7 @@ func (sh *shard) makeRoom(now int64) {
 // in Redis it lives a second longer than it matters, in case the clock steps back.
 func (e *entry) keep(it *counter.Item, o *counter.Outcome, span int64) {
 	switch exhausted := o.Used > 0 && (o.Denied || o.Remaining() == 0); {
-	case it.Storage == counter.InSlots && o.Used > 0, it.Locks && exhausted:
+	case it.Storage == counter.InSlots && o.Used > 0, it.Locks && exhausted, e.shard.sole && (it.Endless || it.Storage == counter.InPages):
 		e.worth = locked
 	case exhausted:
 		e.worth = spent

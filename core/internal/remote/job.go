@@ -106,7 +106,7 @@ func (s *Store) split(op counter.Op, items []counter.Item, outcomes []counter.Ou
 		if !standsAlone(op, &items[i]) {
 			n = slices.IndexFunc(groups, func(group []int) bool {
 				first := &items[group[0]]
-				return len(group) < counter.MaxItems && !standsAlone(op, first) && s.place(first.ID) == s.place(items[i].ID)
+				return len(group) < 2*counter.MaxItems && !standsAlone(op, first) && s.place(first.ID) == s.place(items[i].ID)
 			})
 		}
 		if n < 0 {
@@ -121,7 +121,7 @@ func (s *Store) split(op counter.Op, items []counter.Item, outcomes []counter.Ou
 // with each other. A collection's refund may have to be sent again, and a companion would
 // then be refunded twice.
 func standsAlone(op counter.Op, it *counter.Item) bool {
-	return it.Once != nil || op == counter.OpRefund && it.Storage != counter.InRecord
+	return it.Once != nil || op == counter.OpRefund && (it.Storage == counter.InLog || it.Storage == counter.InSlots)
 }
 
 // submit queues a job at the server that holds its keys. A ping names its own.

@@ -22,6 +22,9 @@ type logRule struct {
 	NotReplayed string
 	// ReadsUser says that the rule's key or its condition depends on who is signed in.
 	ReadsUser bool
+	// Linked says that it is in a chain, and First names the first link, or else the rule itself.
+	Linked bool
+	First  string
 }
 
 func rulesOf(policy *policyfile.File, plan string) ([]logRule, error) {
@@ -31,22 +34,39 @@ func rulesOf(policy *policyfile.File, plan string) ([]logRule, error) {
 	}
 	var rules []logRule
 	for _, rule := range policy.Rules {
-		if rule.Plans != nil {
-			rule.Limit = rule.Plans[plan]
-		}
-		if reason := beyondLogs(rule); reason != "" {
+		chain := policy.ChainOf(rule.Name)
+		rule = onPlan(rule, plan)
+		if reason := chainBeyondLogs(rule, chain, plan); reason != "" {
 			rules = append(rules, logRule{Rule: rule.Rule, NotReplayed: reason})
 			continue
 		}
-		rule.Plans = nil
+		rule.Plans, rule.History = nil, core.History{}
 		built, err := policy.Build(rule, policyfile.Application{User: byUser})
 		if err != nil {
 			return nil, err
 		}
 		keysOnUser := slices.Contains(rule.KeyParts, policyfile.KeyPart{Source: policyfile.User})
-		rules = append(rules, logRule{Rule: built, ReadsUser: keysOnUser || rule.When != ""})
+		rules = append(rules, logRule{Rule: built, ReadsUser: keysOnUser || chain[0].When != "", First: chain[0].Name, Linked: len(chain) > 1})
 	}
 	return rules, nil
+}
+
+func onPlan(rule policyfile.Rule, plan string) policyfile.Rule {
+	if rule.Plans != nil {
+		rule.Limit = rule.Plans[plan]
+	}
+	return rule
+}
+
+// chainBeyondLogs is beyondLogs for a rule and for the rest of its chain, without which its verdicts would be wrong.
+func chainBeyondLogs(rule policyfile.Rule, chain []*policyfile.Rule, plan string) string {
+	reason := beyondLogs(rule)
+	for _, link := range chain {
+		if reason == "" && beyondLogs(onPlan(*link, plan)) != "" {
+			reason = "it is in a chain with " + link.Name + ", which cannot be replayed"
+		}
+	}
+	return reason
 }
 
 func planNames(rules ...policyfile.Rule) (names []string) {

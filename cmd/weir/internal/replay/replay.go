@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/cmd/weir/internal/accesslog"
@@ -69,24 +70,36 @@ func newReplay(rules []logRule, b bounds) (*replay, error) {
 		if rule.NotReplayed != "" {
 			continue
 		}
-		m, err := newMeter(rule.Rule, b.clients, r.newGate)
+		m, err := newMeter(rule.Rule, b.clients, func(roomy gate.Rule) (*gate.Gate, error) { return r.newGate(nil, roomy) })
 		if err != nil {
 			return nil, err
 		}
 		r.meters, enforced = append(r.meters, m), append(enforced, m.enforced())
 	}
+	for _, rule := range rules {
+		if rule.NotReplayed == "" && rule.OverflowOf != "" {
+			first := r.meterOf(rule.First)
+			first.links = append(first.links, r.meterOf(rule.Name))
+		}
+	}
 	var err error
 	if len(enforced) > 0 {
-		r.gate, err = r.newGate(enforced...)
+		r.gate, err = r.newGate(r.bill, enforced...)
 	}
 	return r, err
 }
 
+func (r *replay) meterOf(name string) *meter {
+	return r.meters[slices.IndexFunc(r.meters, func(m *meter) bool { return m.rule.Name == name })]
+}
+
+func (r *replay) bill(_ context.Context, u core.Usage) { r.meterOf(u.Name).units += u.Units }
+
 // newGate returns a gate with counters of its own. Its limiter needs no closing, since
 // only InFlight would start a goroutine.
-func (r *replay) newGate(rules ...gate.Rule) (*gate.Gate, error) {
+func (r *replay) newGate(onUsage func(context.Context, core.Usage), rules ...gate.Rule) (*gate.Gate, error) {
 	limiter, err := core.NewLocal(core.Options{
-		Now: func() time.Time { return r.now }, MaxLocalKeys: r.bounds.counters, Logger: slog.New(slog.DiscardHandler),
+		Now: func() time.Time { return r.now }, MaxLocalKeys: r.bounds.counters, Logger: slog.New(slog.DiscardHandler), OnUsage: onUsage,
 	})
 	if err != nil {
 		return nil, err

@@ -33,9 +33,12 @@ type Report struct {
 type RuleReport struct {
 	Name          string `json:"name"`
 	Shadow        bool   `json:"shadow"`
+	OverflowOf    string `json:"overflow_of,omitempty"`
 	Capacity      int64  `json:"capacity"`
+	Unlimited     bool   `json:"-"`
 	Requests      int64  `json:"requests"`
 	Denied        int64  `json:"denied"`
+	Units         int64  `json:"units"`
 	WithoutKey    int64  `json:"without_key"`
 	Clients       int64  `json:"clients"`
 	ClientsDenied int64  `json:"clients_denied"`
@@ -94,6 +97,9 @@ func (r *replay) report(skipped accesslog.Skipped) *Report {
 }
 
 func (r *replay) reportRule(report *Report, rule logRule, m *meter) {
+	if rule.Linked { // A cost above its capacity goes to the next link.
+		rule.Limit = nil
+	}
 	for _, advice := range rule.Advice() {
 		report.warn("rule %s: %s", rule.Name, advice.Problem)
 	}
@@ -105,6 +111,7 @@ func (r *replay) reportRule(report *Report, rule logRule, m *meter) {
 	case m.requests == 0 && m.withoutKey > 0:
 		report.leaveOut(rule, "no line that it applies to holds its key")
 		return
+	case m.requests == 0 && rule.OverflowOf != "":
 	case m.requests == 0:
 		report.warn("rule %s: it applies to no request in the log", rule.Name)
 	case lacksUser:
@@ -133,6 +140,7 @@ func (r *Report) warn(format string, args ...any) {
 func (m *meter) report() RuleReport {
 	report := RuleReport{
 		Name: m.rule.Name, Shadow: m.rule.Shadow, Capacity: core.Describe(m.rule.Limit).Max,
+		Unlimited: core.Describe(m.rule.Limit).Type == "unlimited", OverflowOf: m.rule.OverflowOf, Units: m.units,
 		Requests: m.requests, Denied: m.denied, WithoutKey: m.withoutKey,
 		Clients: int64(len(m.clients.byKey)), ClientsTruncated: m.clients.truncated, WorstHit: []Client{},
 	}

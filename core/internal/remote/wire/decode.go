@@ -25,6 +25,8 @@ type answer struct {
 	count int64
 	// record is the counter as the script found it, if it is kept in one.
 	record counter.Record
+	// page is what a peek found of a history.
+	page *counter.Page
 	// Any other counter is reported as the script left it.
 	used, reset, refill, wait, stamp int64
 }
@@ -65,7 +67,7 @@ func (r *reader) record() counter.Record {
 }
 
 // call reads the answers to the rows of one call.
-func (r *reader) call(items []counter.Item, hits []byte, answers []answer) {
+func (r *reader) call(op counter.Op, items []counter.Item, hits []byte, answers []answer) {
 	for i := range items {
 		a := &answers[i]
 		a.count = int64(hits[i])
@@ -78,6 +80,11 @@ func (r *reader) call(items []counter.Item, hits []byte, answers []answer) {
 			answers[0].err = callError(r.take(int(r.number())))
 		case items[i].Storage == counter.InRecord:
 			a.record = r.record()
+		case items[i].Storage == counter.InPages && op == counter.OpPeek:
+			a.page, _ = counter.ParsePage(r.take(int(a.count)))
+			a.count = 1
+		case items[i].Storage == counter.InPages:
+			r.take(0)
 		default:
 			for _, number := range [...]*int64{&a.used, &a.reset, &a.refill, &a.wait, &a.stamp} {
 				*number = r.number()
@@ -94,7 +101,7 @@ func (c *Codec) Decode(r *Run, reply string) (now int64, err error) {
 	unread := 0 // the first row whose answer has not been read
 	for n, call := range r.Calls {
 		if r.first[n] == unread {
-			in.call(call.Items, r.hits[unread:], answers[unread:])
+			in.call(call.Op, call.Items, r.hits[unread:], answers[unread:])
 			unread += len(call.Items)
 		}
 	}
@@ -121,6 +128,9 @@ func (c *Call) setOutcomes(answers []answer, scratch *counter.State, now int64) 
 		it, a, o := &c.Items[i], &answers[i], &c.Outcomes[i]
 		fits := a.count > 0
 		switch {
+		case it.Storage == counter.InPages:
+			*o = counter.Apply(c.Op, it, nil, allowed || c.Op != counter.OpAllow, now)
+			o.Page = a.page
 		case a.count == repeated:
 			*o = a.ofRepeat(c.Op, it, scratch, now)
 		case it.Storage == counter.InRecord:

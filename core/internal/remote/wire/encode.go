@@ -30,12 +30,19 @@ type Codec struct {
 	rows     []row
 	keys     []string
 	terms    []terms
-	encoded  [][4]byte          // how a row names each of the terms
-	numbers  []int64            // what the terms come to
-	lastRows map[counter.ID]int // for each key, the last row that uses it
+	encoded  [][4]byte // how a row names each of the terms
+	numbers  []int64   // what the terms come to
+	labels   []string
+	lastRows map[keyID]int // for each key, the last row that uses it
 	text     []byte
 	answers  []answer
 	state    counter.State
+}
+
+// keyID tells keys apart. Only a history has more than one.
+type keyID struct {
+	counter.ID
+	page counter.Month
 }
 
 // terms is all that the script needs to know of a check, apart from its key and a small cost.
@@ -64,11 +71,11 @@ type row struct {
 // AppendArgs appends what follows the script in an EVAL. now is an estimate of Redis's clock.
 func (c *Codec) AppendArgs(args []any, r *Run, prefix string, now int64) []any {
 	if c.lastRows == nil {
-		c.lastRows = make(map[counter.ID]int)
+		c.lastRows = make(map[keyID]int)
 	}
 	clear(c.lastRows)
 	c.rows, c.keys, r.first = c.rows[:0], c.keys[:0], r.first[:0]
-	c.terms, c.encoded, c.numbers = c.terms[:0], c.encoded[:0], c.numbers[:0]
+	c.terms, c.encoded, c.numbers, c.labels = c.terms[:0], c.encoded[:0], c.numbers[:0], c.labels[:0]
 	for _, call := range r.Calls {
 		r.first = append(r.first, c.plan(call, prefix, now))
 	}
@@ -86,6 +93,12 @@ func (c *Codec) AppendArgs(args []any, r *Run, prefix string, now int64) []any {
 	for _, number := range c.numbers {
 		args = append(args, number)
 	}
+	if len(c.labels) > 0 {
+		args = append(args, "")
+	}
+	for _, label := range slices.Backward(c.labels) {
+		args = append(args, label)
+	}
 	return args
 }
 
@@ -99,7 +112,13 @@ func (c *Codec) plan(call *Call, prefix string, now int64) (first int) {
 			more: byte(len(call.Items) - 1 - i), shadow: byte(counter.Flag(it.Shadow)),
 			shareable: call.Op == counter.OpAllow && len(call.Items) == 1 && it.Storage == counter.InRecord,
 		}
-		switch last, known := c.lastRows[it.ID]; {
+		key := keyID{ID: it.ID}
+		if it.Storage == counter.InPages {
+			key.page = it.Limit.(counter.History).MonthAt(cmp.Or(it.Stamp, call.At, now))
+		}
+		switch last, known := c.lastRows[key]; {
+		case !known && it.Storage == counter.InPages:
+			next.key = c.addKey(PageKey(prefix, it.Name, it.ID.Client, key.page))
 		case !known:
 			next.key = c.addKey(Key(prefix, it))
 		case next.shareable && c.rows[last].shareable && c.rows[last].terms == next.terms && c.rows[last].cost == next.cost:
@@ -112,7 +131,7 @@ func (c *Codec) plan(call *Call, prefix string, now int64) (first int) {
 		if it.Once != nil {
 			next.id = c.addKey(idKey(prefix, it))
 		}
-		c.lastRows[it.ID] = len(c.rows)
+		c.lastRows[key] = len(c.rows)
 		c.rows = append(c.rows, next)
 	}
 	return first
@@ -135,7 +154,12 @@ func (c *Codec) termsOf(it *counter.Item, at, now int64) [4]byte {
 	if index := slices.Index(c.terms, t); index >= 0 {
 		return c.encoded[index]
 	}
-	limit := it.Limit.Terms(cmp.Or(at, now))
+	var limit counter.Terms
+	if it.Storage == counter.InPages {
+		limit = c.historyTerms(it.Limit.(counter.History), cmp.Or(it.Stamp, at, now))
+	} else {
+		limit = it.Limit.Terms(cmp.Or(at, now))
+	}
 	numbers := []int64{limit[0], limit[1], limit[2], limit[3], t.stamp, t.idLife}
 	last := len(numbers) - 1
 	for last > 0 && numbers[last] == 0 {
@@ -148,4 +172,11 @@ func (c *Codec) termsOf(it *counter.Item, at, now int64) [4]byte {
 	encoded := [4]byte{byte(lua.TypeNumber(it.Type)), byte(begin >> 8), byte(begin), byte(last)}
 	c.terms, c.encoded, c.numbers = append(c.terms, t), append(c.encoded, encoded), append(c.numbers, numbers[:last+1]...)
 	return encoded
+}
+
+// historyTerms adds a history's label, and returns its terms for the day that holds a time.
+func (c *Codec) historyTerms(h counter.History, at int64) counter.Terms {
+	t := h.Terms(at)
+	t[3], c.labels = int64(len(c.labels)+1), append(c.labels, h.Label(at))
+	return t
 }

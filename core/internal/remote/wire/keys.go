@@ -3,6 +3,8 @@ package wire
 import (
 	"encoding/base64"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/weir/weir/core/internal/counter"
 )
@@ -18,6 +20,42 @@ func Key(prefix string, it *counter.Item) string {
 	key = append(key, ':', formatVersion, it.Code)
 	key = appendHashTag(appendPeriod(key, it.Per), it.ID.Client)
 	return string(append(key, it.Name...))
+}
+
+// PageKey returns that of a month of a history, such as "weir:1h2031-03{K9gGyX8OAK8aH8My}api".
+func PageKey(prefix, name string, client counter.Digest, month counter.Month) string {
+	key := append(append(make([]byte, 0, 128), prefix...), pageMark...)
+	return string(append(appendHashTag(month.Date(1).AppendFormat(key, counter.MonthLayout), client), name...))
+}
+
+const (
+	pageMark     = ":" + string(formatVersion) + "h"
+	lifetimeMark = ":" + string(formatVersion) + "q"
+	anyHashTag   = "{????????????????}"
+)
+
+var globEscapes = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
+
+// PagePattern is for SCAN, and matches the pages of a name, or of all for "*".
+func PagePattern(prefix, name string) string {
+	return globEscapes.Replace(prefix) + pageMark + "????-??" + anyHashTag + name
+}
+
+// LifetimePattern is for SCAN, and matches the counters of quotas for life.
+func LifetimePattern(prefix string) string {
+	return globEscapes.Replace(prefix) + lifetimeMark + anyHashTag + "*"
+}
+
+// ParsePageKey reads a key that [PagePattern] has matched.
+func ParsePageKey(prefix, key string) (client counter.Digest, month counter.Month, ok bool) {
+	date, rest, _ := strings.Cut(strings.TrimPrefix(key, prefix+pageMark), "{")
+	tag, _, _ := strings.Cut(rest, "}")
+	first, badDate := time.Parse(counter.MonthLayout, date)
+	digest, badTag := base64.RawURLEncoding.DecodeString(tag)
+	if badDate != nil || badTag != nil || len(digest) != len(client) {
+		return client, 0, false
+	}
+	return counter.Digest(digest), counter.MonthOf(first), true
 }
 
 var idKind = counter.Kind{Code: 'd'}

@@ -1,12 +1,12 @@
-package core
+package counter
 
 import (
 	"encoding/json"
 	"time"
 )
 
-// zone is a Quota's time zone, in a form that can be published.
-type zone struct{ place *time.Location }
+// Zone is a Quota's time zone, in a form that can be published.
+type Zone struct{ Place *time.Location }
 
 // publishedZone has the current offset too, for a name that means nothing on another machine.
 type publishedZone struct {
@@ -15,26 +15,32 @@ type publishedZone struct {
 }
 
 // MarshalJSON implements [json.Marshaler].
-func (z zone) MarshalJSON() ([]byte, error) {
-	_, offset := time.Now().In(z.place).Zone()
-	return json.Marshal(publishedZone{z.place.String(), offset})
+func (z Zone) MarshalJSON() ([]byte, error) {
+	_, offset := time.Now().In(z.Place).Zone()
+	return json.Marshal(publishedZone{z.Place.String(), offset})
 }
 
 // UnmarshalJSON implements [json.Unmarshaler].
-func (z *zone) UnmarshalJSON(text []byte) (err error) {
+func (z *Zone) UnmarshalJSON(text []byte) error {
 	var published publishedZone
 	if err := json.Unmarshal(text, &published); err != nil {
 		return err
 	}
-	if z.place, err = time.LoadLocation(published.Name); err != nil || published.Name == "Local" || published.Name == "" {
-		z.place = time.FixedZone(published.Name, published.Offset)
-	}
+	z.Place = Locate(published.Name, published.Offset)
 	return nil
 }
 
-// startOfDay returns the first instant of a date. time.Date alone may land on
+// Locate returns a zone of which another machine gave the name, and an offset in seconds.
+func Locate(name string, offset int) *time.Location {
+	if place, err := time.LoadLocation(name); err == nil && name != "Local" && name != "" {
+		return place
+	}
+	return time.FixedZone(name, offset)
+}
+
+// StartOfDay returns the first instant of a date. time.Date alone may land on
 // either side of a midnight that is skipped or repeated.
-func startOfDay(year int, month time.Month, day int, zone *time.Location) int64 {
+func StartOfDay(year int, month time.Month, day int, zone *time.Location) int64 {
 	midnight := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
 	// Walk the zone's spans of constant offset, from before the date can have begun.
 	for t := midnight.Add(-24 * time.Hour).In(zone); ; {

@@ -1,0 +1,152 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/weir/weir/core/internal/counter"
+)
+
+// linkUp finds the chains among some checks, and gives the items of each its first link's cost.
+func linkUp(op counter.Op, checks []Check, items []counter.Item) ([]counter.Chain, error) {
+	chained := false
+	for i := range checks {
+		chained = chained || checks[i].OverflowOf != ""
+	}
+	if !chained || op == counter.OpPeek && len(checks) == 1 { // A usage page may look at one link.
+		return nil, nil
+	}
+	links := make([]counter.Link, len(checks))
+	for i := range checks {
+		c := &checks[i]
+		links[i] = counter.Link{Name: c.Name, OverflowOf: c.OverflowOf, Kind: items[i].Kind, Shadow: c.Shadow, Prefetch: c.Prefetch > 0}
+	}
+	chains, fault := counter.Chains(links)
+	if fault != nil {
+		return nil, badField(fault.Field, "%s", fault.Problem).of(fault.Name)
+	}
+	for _, chain := range chains {
+		cost := checks[chain[0]].units(op)
+		for _, i := range chain {
+			if own := checks[i].Cost; own != 0 && own != cost {
+				return nil, badField("Cost", "is %d, but a link has the cost of its chain's first, which is %d; leave it out", own, cost).of(checks[i].Name)
+			}
+			items[i].Link = true
+			items[i].SetCost(cost)
+		}
+	}
+	return chains, nil
+}
+
+// allowChains runs an Allow with one link of each chain, and asks again with the next for each that is full.
+// A full link has refused the whole call, so nothing is charged but in the last round.
+func (l *Limiter) allowChains(ctx context.Context, items []counter.Item, outcomes []counter.Outcome, chains []counter.Chain) {
+	var asked []int
+	for i := range items {
+		switch chain := counter.ChainOf(chains, i); {
+		case chain == nil:
+			asked = append(asked, i)
+		case i == chain[0]:
+			asked = append(asked, chain[max(firstWithCapacity(chain, items), 0)])
+			fallthrough
+		default:
+			outcomes[i] = bypassed(&items[i])
+		}
+	}
+	round, answers := make([]counter.Item, len(asked)), make([]counter.Outcome, len(asked))
+	for overflowed := true; overflowed; {
+		for n, i := range asked {
+			nameSlot(&items[i]) // The last round's may still be on its way back.
+			round[n], answers[n] = items[i], counter.Outcome{}
+		}
+		passUnlimited(round, answers)
+		l.store.Do(ctx, counter.OpAllow, round, answers)
+		overflowed = false
+		for n, i := range asked {
+			o := &answers[n]
+			outcomes[i] = *o
+			if chain := counter.ChainOf(chains, i); chain != nil && o.Denied && !o.ByShare {
+				rest := chain[slices.Index(chain, i)+1:]
+				if next := firstWithCapacity(rest, items); next >= 0 {
+					asked[n], overflowed = rest[next], true
+				}
+			}
+		}
+		overflowed = overflowed && counter.FirstUnanswered(answers) < 0
+	}
+}
+
+// firstWithCapacity returns the place in a chain of the first link that could hold its cost, or -1.
+func firstWithCapacity(chain counter.Chain, items []counter.Item) int {
+	return slices.IndexFunc(chain, func(i int) bool { return !items[i].TooCostly() })
+}
+
+// bypassed is the outcome of a link that has not been asked about.
+func bypassed(it *counter.Item) counter.Outcome {
+	return counter.Outcome{Standing: counter.Standing{Max: it.Max}, Source: counter.Unchecked, Bypassed: true}
+}
+
+// chooseLink marks all of a chain's links as bypassed but the one that stands for it: one that an
+// operator denies, or else the first with room, or else the one that has room soonest.
+func chooseLink(chain counter.Chain, outcomes []counter.Outcome) {
+	rank := func(i int) int64 {
+		switch o := &outcomes[i]; {
+		case o.Source == counter.Operator:
+			return -o.Wait
+		case o.Bypassed:
+			return counter.Forever + 1
+		case o.Denied:
+			return cmp.Or(o.Wait, counter.Forever)
+		default:
+			return 0
+		}
+	}
+	chosen := slices.MinFunc(chain, func(a, b int) int { return cmp.Compare(rank(a), rank(b)) })
+	noRoom := rank(chosen) > 0
+	for _, i := range chain {
+		o := &outcomes[i]
+		o.Bypassed = i != chosen
+		if o.Bypassed && !noRoom {
+			o.Denied, o.Wait = false, 0
+		}
+	}
+}
+
+// place charges spent units to the first link with room, and returns which that was. The items have
+// their overrides and costs. With none, the units are debt on a link that has the first one's Key,
+// unless mayStay says that they already have a place. Then place returns -1.
+func (l *Limiter) place(ctx context.Context, links []counter.Item, mayStay bool) (taker int, o counter.Outcome) {
+	ask := func(op counter.Op, it counter.Item) counter.Outcome {
+		it.Prefetch = 0
+		if it.OnOutage == counter.FailClosed {
+			it.OnOutage = counter.FailLocal // The units are spent, so they are counted.
+		}
+		return l.run(ctx, op, []counter.Item{it})[0]
+	}
+	taker = -1
+	for i := range links {
+		if !mayStay && links[i].Key == links[0].Key {
+			taker = i
+		}
+	}
+	for i := range links {
+		if links[i].TooCostly() {
+			continue
+		}
+		if o = ask(counter.OpAllow, links[i]); !o.Denied && o.Source != counter.Nobody {
+			return i, o
+		}
+		// Redis may have room, so the units must not be billed to a dearer link.
+		if o.ByShare || o.Source == counter.Nobody {
+			if links[i].Key == links[0].Key {
+				taker = i
+			}
+			break
+		}
+	}
+	if taker < 0 {
+		return -1, o
+	}
+	return taker, ask(counter.OpCharge, links[taker])
+}
