@@ -32,13 +32,22 @@ var instructionTargets = map[string]struct {
 	"weir TokenBucket":   {"redis_rate", 0.95, 0.7},
 }
 
-func instructions(b *bench) {
+// startCallgrind returns nil, and says why, if it cannot.
+func (b *bench) startCallgrind() *callgrind {
 	if _, err := exec.LookPath("valgrind"); err != nil {
 		fmt.Printf("Not measured, %s: %v.\n", b.verdict(false), err)
-		return
+		return nil
 	}
 	c := &callgrind{bench: b, output: filepath.Join(b.TempDir(), "counts")}
 	c.server = redistest.StartUnder(b, []string{"valgrind", "--tool=callgrind", "--callgrind-out-file=" + c.output}, "--hz", "1", "--dynamic-hz", "no")
+	return c
+}
+
+func instructions(b *bench) {
+	c := b.startCallgrind()
+	if c == nil {
+		return
+	}
 	defer c.server.Kill()
 
 	fmt.Println("| | alone | ratio | target | in a batch | its size | ratio to ulule/limiter | target |\n|---|--:|--:|---|--:|--:|--:|---|")

@@ -28,6 +28,8 @@ var tables = []struct {
 	{"A fleet: 64 limiters, one call at a time", fleetWithOneLimit},
 	{"A fleet, with three limits on each request", fleetWithThreeLimits},
 	{"Instructions in Redis", instructions},
+	{"History: its cost in Redis", historyInstructions},
+	{"History: its size, and an export", historyExport},
 	{"256 callers, 10,000 keys", manyKeys},
 	{"256 callers, one key", func(b *bench) {
 		b.compare(b.direct(load{callers: 256, keys: 1, policy: vast}), faster(7), baselines, others[1:], b.ceilings(), mainTypes, otherTypes)

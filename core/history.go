@@ -54,7 +54,7 @@ func (l *Limiter) History(ctx context.Context, check Check, from, to time.Time) 
 	history := items[0].History
 	h, now := history.Limit.(counter.History), l.store.Clock()
 	days, answered, err := l.readDays(ctx, history, from, to, now)
-	if err == nil && h.Terms(answered) != h.Terms(now) { // By Redis's clock it is another day.
+	if _, starts, ends := h.DayOf(now); err == nil && (answered < starts || ends <= answered) { // By Redis's clock it is another day.
 		days, _, err = l.readDays(ctx, history, from, to, answered)
 	}
 	return days, err

@@ -6,12 +6,12 @@
 -- its own op, and the steps of a check are pasted into one loop. That saves a quarter.
 --
 -- The reply is one string, whose parts have a space between them: Redis's seconds and microseconds,
--- and an answer for each row. records.lua and collections.lua describe theirs. From the row at which
+-- and an answer for each row. records.lua, pages.lua and collections.lua describe theirs. From the row at which
 -- a call fails, each of its answers is -1, the length of the error's text and that text.
 
---include request.lua  request, plan, op, now, clock
+--include request.lua  request, plan, op, now, clock, turnAway
 
--- The value of each key, once records.lua has read them.
+-- The value of each key, once records.lua or pages.lua has read them.
 local stored
 
 -- Runs the calls from a row on. A row is known by its place in the plan.
@@ -28,8 +28,10 @@ local function runCalls(request, plan, op, now, reply, row)
   while row < #plan do
     local limitType, high, low, last, cost, key, hits, more, id, usedAgain = byte(plan, row, row + 9)
     if row == nextCall then
-      -- Redis has no rollback, so every check of a call is judged before any is charged.
-      first, nextCall, judging, allowed = row, row + 11 * more + 11, more > 0, op ~= 'peek'
+      -- Redis has no rollback, so every check of a call is judged before any is charged. A lone check
+      -- need not be for the sake of its history, which saves a tenth.
+      first, nextCall, allowed = row, row + 11 * more + 11, op ~= 'peek'
+      judging = more > 0 and byte(plan, row + 21) ~= 2
     end
     local at = high * 256 + low
     if cost == 255 then
@@ -55,9 +57,11 @@ local function runCalls(request, plan, op, now, reply, row)
 --include once_before.lua  earlier
     end
     if check then
-      count, found, reset, refill, wait, charged = check(keys[key], act, cost, at, stamp, n1, n2, n3, n4, key, usedAgain)
-    else
+      count, found, reset, refill, wait, charged = check(keys[key], act, cost, at, stamp, n1, n2, n3, n4)
+    elseif view then
 --include records.lua  count, found
+    else
+--include pages.lua  count, found
     end
     if id > 0 then
 --include once_after.lua
@@ -77,6 +81,7 @@ local function runCalls(request, plan, op, now, reply, row)
         found = string.format('%d %d %d %d %d %d', count, found, reset, refill, wait, charged)
       elseif count ~= hits then
         found = count .. ' ' .. found
+        allowed = allowed and (op ~= 'allow' or byte(plan, row + 10) > 0)
       end
       row, replied = row + 11, replied + 1
       reply[replied] = found
@@ -86,7 +91,7 @@ end
 
 local reply, row = clock, #op + 2
 while true do
-  local finished, problem = pcall(runCalls, request, plan, op, now, reply, row)
+  local finished, problem = pcall(turnAway or runCalls, request, plan, op, now, reply, row)
   if finished then
     return table.concat(reply, ' ')
   end

@@ -14,7 +14,7 @@ const MaxHistoryDays = 800
 var historyKind = Kind{Type: "history", Code: 'h', Storage: InPages, Quiet: true, Metered: true, WrittenBack: true}
 
 // History is the limit of an item that adds a check's bill to a day, and the twin of
-// lua/limits/history.lua. It never denies. Being a counter, it is owed, written back and refunded
+// lua/pages.lua. It never denies. Being a counter, it is owed, written back and refunded
 // like any other. An item's stamp is any time in the day that it is for, or zero for today.
 type History struct {
 	Limit // Its arithmetic is apply.
@@ -42,14 +42,8 @@ func (it *Item) HistoryItem() Item {
 // Shape implements [Limit].
 func (History) Shape() Shape { return Shape{Kind: &historyKind, Max: MaxUsed} }
 
-// Terms implements [Limit].
-func (h History) Terms(now int64) Terms {
-	date, starts, ends := h.dayOf(now)
-	return Terms{int64(date.Day()), starts, ends}
-}
-
-// dayOf returns the day that holds a time: its date, as a midnight in UTC, and its bounds.
-func (h History) dayOf(at int64) (date time.Time, starts, ends int64) {
+// DayOf returns the day that holds a time: its date, as a midnight in UTC, and its bounds.
+func (h History) DayOf(at int64) (date time.Time, starts, ends int64) {
 	year, month, day := time.UnixMicro(at).In(h.Zone).Date()
 	starts, ends = StartOfDay(year, month, day, h.Zone), StartOfDay(year, month, day+1, h.Zone)
 	if ends <= at { // The date runs behind when clocks are put back across midnight.
@@ -60,13 +54,13 @@ func (h History) dayOf(at int64) (date time.Time, starts, ends int64) {
 
 // MonthAt returns the month whose page has the day that holds a time.
 func (h History) MonthAt(at int64) Month {
-	date, _, _ := h.dayOf(at)
+	date, _, _ := h.DayOf(at)
 	return MonthOf(date)
 }
 
 // Kept yields each day of a page that has any use and is still kept, with its first instant. The page may be nil.
 func (h History) Kept(m Month, page *Page, now int64) iter.Seq2[time.Time, int64] {
-	today, _, _ := h.dayOf(now)
+	today, _, _ := h.DayOf(now)
 	oldest := today.AddDate(0, 0, -int(h.Days))
 	return func(yield func(time.Time, int64) bool) {
 		if page == nil {
@@ -88,7 +82,7 @@ func (h History) apply(op Op, it *Item, s *State, charge bool, now int64) Outcom
 	if at == 0 {
 		at = now
 	}
-	date, starts, ends := h.dayOf(at)
+	date, starts, ends := h.DayOf(at)
 	o := Outcome{Standing: Standing{Reading: Reading{Reset: max(ends+h.Days*Day-now, 0)}, Max: it.Max, At: now}}
 	switch {
 	case op == OpRefund:

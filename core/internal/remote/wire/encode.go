@@ -27,16 +27,16 @@ func (r *Run) Reset() {
 // Codec writes the arguments of runs and reads their replies. It keeps its scratch
 // memory from one run to the next. The zero value is ready to use.
 type Codec struct {
-	rows     []row
-	keys     []string
-	terms    []terms
-	encoded  [][4]byte // how a row names each of the terms
-	numbers  []int64   // what the terms come to
-	labels   []string
-	lastRows map[keyID]int // for each key, the last row that uses it
-	text     []byte
-	answers  []answer
-	state    counter.State
+	rows      []row
+	keys      []string
+	terms     []terms
+	encoded   [][4]byte // how a row names each of the terms
+	numbers   []int64   // what the terms come to
+	histories histories
+	lastRows  map[keyID]int // for each key, the last row that uses it
+	text      []byte
+	answers   []answer
+	state     counter.State
 }
 
 // keyID tells keys apart. Only a history has more than one.
@@ -55,6 +55,9 @@ type terms struct {
 
 // largeCost is the first that does not fit in a row.
 const largeCost = 255
+
+// followsRecord stands in a row's shadow, for a history that follows the only other row of its call.
+const followsRecord = 2
 
 // row is one check of the plan. Its indexes count from 1, as Lua does.
 type row struct {
@@ -75,7 +78,8 @@ func (c *Codec) AppendArgs(args []any, r *Run, prefix string, now int64) []any {
 	}
 	clear(c.lastRows)
 	c.rows, c.keys, r.first = c.rows[:0], c.keys[:0], r.first[:0]
-	c.terms, c.encoded, c.numbers, c.labels = c.terms[:0], c.encoded[:0], c.numbers[:0], c.labels[:0]
+	c.terms, c.encoded, c.numbers = c.terms[:0], c.encoded[:0], c.numbers[:0]
+	c.histories = histories{labels: c.histories.labels[:0]}
 	for _, call := range r.Calls {
 		r.first = append(r.first, c.plan(call, prefix, now))
 	}
@@ -93,13 +97,7 @@ func (c *Codec) AppendArgs(args []any, r *Run, prefix string, now int64) []any {
 	for _, number := range c.numbers {
 		args = append(args, number)
 	}
-	if len(c.labels) > 0 {
-		args = append(args, "")
-	}
-	for _, label := range slices.Backward(c.labels) {
-		args = append(args, label)
-	}
-	return args
+	return c.histories.appendArgs(args)
 }
 
 // plan adds a call's rows, and returns the index of the first.
@@ -115,6 +113,9 @@ func (c *Codec) plan(call *Call, prefix string, now int64) (first int) {
 		key := keyID{ID: it.ID}
 		if it.Storage == counter.InPages {
 			key.page = it.Limit.(counter.History).MonthAt(cmp.Or(it.Stamp, call.At, now))
+			if i == 1 && len(call.Items) == 2 && call.Items[0].Storage == counter.InRecord {
+				next.shadow = followsRecord
+			}
 		}
 		switch last, known := c.lastRows[key]; {
 		case !known && it.Storage == counter.InPages:
@@ -154,13 +155,13 @@ func (c *Codec) termsOf(it *counter.Item, at, now int64) [4]byte {
 	if index := slices.Index(c.terms, t); index >= 0 {
 		return c.encoded[index]
 	}
-	var limit counter.Terms
+	limit, stamp := counter.Terms{}, t.stamp
 	if it.Storage == counter.InPages {
-		limit = c.historyTerms(it.Limit.(counter.History), cmp.Or(it.Stamp, at, now))
+		limit[0], stamp = c.histories.add(it, cmp.Or(at, now)), 0
 	} else {
 		limit = it.Limit.Terms(cmp.Or(at, now))
 	}
-	numbers := []int64{limit[0], limit[1], limit[2], limit[3], t.stamp, t.idLife}
+	numbers := []int64{limit[0], limit[1], limit[2], limit[3], stamp, t.idLife}
 	last := len(numbers) - 1
 	for last > 0 && numbers[last] == 0 {
 		last--
@@ -172,11 +173,4 @@ func (c *Codec) termsOf(it *counter.Item, at, now int64) [4]byte {
 	encoded := [4]byte{byte(lua.TypeNumber(it.Type)), byte(begin >> 8), byte(begin), byte(last)}
 	c.terms, c.encoded, c.numbers = append(c.terms, t), append(c.encoded, encoded), append(c.numbers, numbers[:last+1]...)
 	return encoded
-}
-
-// historyTerms adds a history's label, and returns its terms for the day that holds a time.
-func (c *Codec) historyTerms(h counter.History, at int64) counter.Terms {
-	t := h.Terms(at)
-	t[3], c.labels = int64(len(c.labels)+1), append(c.labels, h.Label(at))
-	return t
 }
