@@ -139,8 +139,11 @@ var billingScenarios = map[string]func(*testing.T, *rig, *feed){
 	},
 }
 
-func TestBillingScenarios(t *testing.T) {
-	for name, scenario := range billingScenarios {
+func TestBillingScenarios(t *testing.T) { tellWithFeed(t, billingScenarios) }
+
+// tellWithFeed runs each scenario on every store.
+func tellWithFeed(t *testing.T, scenarios map[string]func(*testing.T, *rig, *feed)) {
+	for name, scenario := range scenarios {
 		run := func(t *testing.T, store *redistest.Timed) {
 			f := &feed{}
 			scenario(t, newRig(t, store, core.Options{OnUsage: f.add}), f)

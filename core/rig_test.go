@@ -108,11 +108,11 @@ func newLimiter(t testing.TB, rdb redis.UniversalClient, opts core.Options) *cor
 	return l
 }
 
-// wantTTLs holds every test to the rule that no key lives for ever.
+// wantTTLs holds every test to the rule that no key lives for ever, but that of a lifetime quota.
 func wantTTLs(t *testing.T, rdb *redis.Client) {
 	ctx := context.Background()
 	for _, key := range keysLike(t, rdb, "*{*") {
-		if rdb.TTL(ctx, key).Val() == -1 {
+		if rdb.TTL(ctx, key).Val() == -1 && !strings.Contains(key, ":1q{") {
 			t.Errorf("the key %q has no TTL", key)
 		}
 	}

@@ -72,20 +72,25 @@ func dump(t *testing.T, rdb *redis.Client) (lines []string) {
 	return lines
 }
 
-func TestStoredStateOpens(t *testing.T) {
-	fixture, err := os.ReadFile(format1)
-	assert.OK(t, err)
-	onEachRedis(t, func(t *testing.T, r *rig) {
-		for line := range strings.Lines(string(fixture)) {
-			var command []any
-			for _, quoted := range regexp.MustCompile(`"(\\.|[^"])*"`).FindAllString(line, -1) {
-				arg, err := strconv.Unquote(quoted)
-				assert.OK(t, err)
-				command = append(command, arg)
-			}
-			assert.OK(t, r.Client.Do(t.Context(), command...).Err())
-			assert.OK(t, r.Client.Do(t.Context(), "expire", command[1], 3600).Err())
+// load runs the commands of a file of stored state.
+func (r *rig) load(path string) {
+	fixture, err := os.ReadFile(path)
+	assert.OK(r.t, err)
+	for line := range strings.Lines(string(fixture)) {
+		var command []any
+		for _, quoted := range regexp.MustCompile(`"(\\.|[^"])*"`).FindAllString(line, -1) {
+			arg, err := strconv.Unquote(quoted)
+			assert.OK(r.t, err)
+			command = append(command, arg)
 		}
+		assert.OK(r.t, r.Client.Do(r.t.Context(), command...).Err())
+		assert.OK(r.t, r.Client.Do(r.t.Context(), "expire", command[1], 3600).Err())
+	}
+}
+
+func TestStoredStateOpens(t *testing.T) {
+	onEachRedis(t, func(t *testing.T, r *rig) {
+		r.load(format1)
 		r.Advance(70 * sec)
 		for _, s := range stored {
 			found := peek(t, r.Limiter, s.Check).Results[0]

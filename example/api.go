@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 
@@ -23,6 +22,7 @@ type api struct {
 	metrics     *prometheus.Registry
 	notices     *notices
 	proAccounts sync.Map
+	purchases   purchases
 	syncJobs    chan string
 
 	// These stand for the real work.
@@ -42,6 +42,7 @@ func newAPI(rdb redis.UniversalClient, opts core.Options) (*api, error) {
 	collector.Watch(limiter)
 	a := &api{
 		limiter: limiter, metrics: prometheus.NewRegistry(), notices: notices, syncJobs: make(chan string, 100),
+		purchases:   purchases{packs: map[string]map[string]bool{}},
 		render:      func() { time.Sleep(time.Second) },
 		generate:    think,
 		callPartner: func(account string) { slog.Info("calling the partner's API", "account", account) },
@@ -62,10 +63,11 @@ func (a *api) routes() map[string]http.HandlerFunc {
 		"GET /quota":                       forAccounts(a.showQuota),
 		"POST /sync":                       forAccounts(a.queueSync),
 		"POST /support/upgrades/{account}": forSupport(a.upgrade),
-		"DELETE /support/locks/{user}":     forSupport(a.unlock),
-		"POST /support/blocks/{account}":   forSupport(a.block),
-		"DELETE /support/blocks/{account}": forSupport(a.unblock),
-		"GET /metrics":                     promhttp.HandlerFor(a.metrics, promhttp.HandlerOpts{}).ServeHTTP,
+		"POST /support/packs/{account}/{payment}": forSupport(a.addPack),
+		"DELETE /support/locks/{user}":            forSupport(a.unlock),
+		"POST /support/blocks/{account}":          forSupport(a.block),
+		"DELETE /support/blocks/{account}":        forSupport(a.unblock),
+		"GET /metrics":                            promhttp.HandlerFor(a.metrics, promhttp.HandlerOpts{}).ServeHTTP,
 	}
 }
 
@@ -98,19 +100,6 @@ func (a *api) export(w http.ResponseWriter, r *http.Request) {
 	}
 	a.render()
 	answer(w, "your export", nil)
-}
-
-func (a *api) showQuota(w http.ResponseWriter, r *http.Request) {
-	account, plan := accountOf(r), a.planOf(r)
-	usage, err := a.limiter.Peek(r.Context(),
-		core.Check{Name: "quota", Key: account, Limit: plan.quota},
-		core.Check{Name: "tokens", Key: account, Limit: plan.tokens},
-	)
-	var lines []string
-	for _, u := range usage.Results {
-		lines = append(lines, fmt.Sprintf("%s: %d used, %d of %d left until %s", u.Name, u.Used, u.Remaining, u.Max, u.PeriodEnd.Format(time.RFC3339)))
-	}
-	answer(w, strings.Join(lines, "\n"), err)
 }
 
 func (a *api) upgrade(w http.ResponseWriter, r *http.Request) {

@@ -37,6 +37,8 @@ const usage = `Serving on $URL. Try:
   curl -X POST -H 'Authorization: Bearer alice-token' $URL/export
   # a stream pays for its tokens; the log gets a notice at 800 of 1,000, and it stops in debt
   curl -N -H 'Authorization: Bearer alice-token' "$URL/stream?tokens=2000"
+  # the month day by day; after its included units an account spends packs, and pro then overage
+  curl -X POST -H 'Authorization: Bearer support-token' $URL/support/packs/alice/payment-1
   curl -H 'Authorization: Bearer alice-token' $URL/quota
   curl -X POST -H 'Authorization: Bearer support-token' $URL/support/upgrades/alice
   curl -X POST -H 'Authorization: Bearer support-token' $URL/support/blocks/alice
@@ -48,6 +50,7 @@ Once those have used its rules, change its limits while it runs:
 
   $WEIR rules
   $WEIR top
+  $WEIR usage --rule quota
   $WEIR show 127.0.0.1
   $WEIR set --everyone --rule hello --percent 200
   $WEIR grant alice 5000 --rule quota
@@ -94,7 +97,7 @@ func run(ctx context.Context, c config, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	opts := core.Options{DenyCache: 250 * time.Millisecond, Sharded: c.sharded, Live: true, ShowKeys: []string{"hello", "anonymous", "rate", "quota"}}
+	opts := core.Options{DenyCache: 250 * time.Millisecond, Sharded: c.sharded, Live: true, ShowKeys: []string{"hello", "anonymous", "rate", "quota", "prepaid", "overage"}}
 	// A URL of the user's own can hold a password, so it is not printed.
 	weir := "go run ./cmd/weir --redis URL"
 	if c.topology = strings.ToLower(strings.TrimSpace(c.topology)); c.redis == "" {

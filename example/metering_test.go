@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/internal/testkit/assert"
 	"github.com/weir/weir/internal/testkit/redistest"
+	"github.com/weir/weir/keyfunc"
 )
 
 // lines is a log that a test can count while the server writes to it.
@@ -31,6 +33,30 @@ var meteringStories = map[string]func(*testing.T, *site){
 		s.gets(200, "alice", "GET /quota", "quota: 3 used", "tokens: 290 used, 710 of 1000 left")
 		s.gets(401, "192.0.2.1", "GET /stream")
 		s.gets(200, "192.0.2.1", "GET /metrics", "\nweir_owed_units 0\n")
+	},
+	"included units, then a pack, then overage": func(t *testing.T, s *site) {
+		spend := func(units int64) {
+			var links []core.Check
+			for _, rule := range s.billingRules() {
+				r := httptest.NewRequestWithContext(context.WithValue(t.Context(), accountKey{}, "bob"), http.MethodGet, "/", nil)
+				check, err := rule.Check(keyfunc.Request{HTTP: r})
+				assert.OK(t, err)
+				links = append(links, check)
+			}
+			links[0].Cost = units
+			_, err := s.limiter.Charge(t.Context(), links...)
+			assert.OK(t, err)
+		}
+		spend(9990)
+		for range 2 {
+			s.gets(200, "support", "POST /support/packs/bob/payment-1")
+		}
+		s.Advance(24 * time.Hour)
+		s.gets(200, "bob", "GET /data")
+		s.gets(200, "bob", "POST /export")
+		spend(470)
+		s.gets(200, "bob", "POST /export")
+		s.gets(200, "bob", "GET /quota", "  2031-03-03  9990\n  2031-03-04  1\nprepaid: 490 used, 10 of 500 left\n  2031-03-04  490\noverage: 20 used")
 	},
 	"a stream stops in debt": func(_ *testing.T, s *site) {
 		s.gets(200, "alice", "GET /stream?tokens=5000", "data: 1025 tokens\n\ndata: stopped: out of tokens")

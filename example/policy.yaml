@@ -34,6 +34,15 @@ rules:
       pro: {type: quota, max: 10000, per: month}
     costs: {POST /export: 20, GET /quota: 0}
     refund_on: [5xx]
+    history: {days: 400}
+
+  - name: overage
+    overflow_of: quota
+    key: user
+    plans:
+      free: {type: quota, max: 0, per: lifetime}
+      pro: {type: quota, max: 90000, per: month}
+    history: {days: 400}
 
   # This only reserves. The handler in stream.go settles the real cost.
   - name: tokens
@@ -44,3 +53,4 @@ rules:
       free: {type: quota, max: 1000, per: month}
       pro: {type: quota, max: 100000, per: month}
     costs: {GET /stream: 100}
+    history: {days: 400}

@@ -10,11 +10,17 @@ import (
 	"github.com/weir/weir/keyfunc"
 )
 
-type plan struct{ rate, quota, tokens core.Limit }
+type plan struct{ rate, quota, overage, tokens core.Limit }
 
 var plans = map[string]plan{
-	"free": {core.TokenBucket{Rate: 5, Per: time.Second}, core.Quota{Max: 100, Per: core.Month}, core.Quota{Max: 1000, Per: core.Month}},
-	"pro":  {core.TokenBucket{Rate: 50, Per: time.Second}, core.Quota{Max: 10_000, Per: core.Month}, core.Quota{Max: 100_000, Per: core.Month}},
+	"free": {
+		rate: core.TokenBucket{Rate: 5, Per: time.Second}, quota: core.Quota{Max: 100, Per: core.Month},
+		overage: core.Quota{Max: 0, Per: core.Lifetime}, tokens: core.Quota{Max: 1000, Per: core.Month},
+	},
+	"pro": {
+		rate: core.TokenBucket{Rate: 50, Per: time.Second}, quota: core.Quota{Max: 10_000, Per: core.Month},
+		overage: core.Quota{Max: 90_000, Per: core.Month}, tokens: core.Quota{Max: 100_000, Per: core.Month},
+	},
 }
 
 var (
@@ -32,7 +38,7 @@ func loginName(typed string) string { return strings.ToLower(strings.TrimSpace(t
 
 // rules is all the limiting that the API does.
 func (a *api) rules(byIP keyfunc.Func) []gate.Rule {
-	return []gate.Rule{
+	return append([]gate.Rule{
 		{Name: "hello", Routes: []string{"GET /hello"}, Key: byIP, Limit: core.SlidingLog{Max: 5, Per: time.Minute}},
 		{
 			Name: "domains", Routes: []string{"POST /shops/{shop}/domains"}, Key: keyfunc.Param("shop"),
@@ -51,26 +57,16 @@ func (a *api) rules(byIP keyfunc.Func) []gate.Rule {
 			Name: "rate", When: signedIn, Key: byAccount,
 			LimitFor: func(r keyfunc.Request) (core.Limit, error) { return a.planOf(r.HTTP).rate, nil },
 		},
-		a.quotaRule(),
 		a.tokensRule(),
 		{Name: "exports", When: signedIn, Routes: []string{"POST /export"}, Key: byAccount, Limit: core.InFlight{Max: 2}},
 		{Name: "trial", When: signedIn, Key: byAccount, Limit: core.SlidingLog{Max: 3, Per: time.Minute}, Shadow: true},
-	}
-}
-
-func (a *api) quotaRule() gate.Rule {
-	return gate.Rule{
-		Name: "quota", When: signedIn, Key: byAccount,
-		LimitFor: func(r keyfunc.Request) (core.Limit, error) { return a.planOf(r.HTTP).quota, nil },
-		Costs:    map[string]int64{"POST /export": 20, "GET /quota": 0},
-		RefundOn: func(status int) bool { return status >= 500 },
-	}
+	}, a.billingRules()...)
 }
 
 // tokensRule only reserves. The handler in stream.go settles the real cost.
 func (a *api) tokensRule() gate.Rule {
 	return gate.Rule{
-		Name: "tokens", When: signedIn, Routes: []string{"GET /stream"}, Key: byAccount,
+		Name: "tokens", When: signedIn, Routes: []string{"GET /stream"}, Key: byAccount, History: core.History{Days: 400},
 		LimitFor: func(r keyfunc.Request) (core.Limit, error) { return a.planOf(r.HTTP).tokens, nil },
 		Costs:    map[string]int64{"GET /stream": reservedTokens},
 	}

@@ -162,12 +162,17 @@ func TestEveryTopology(t *testing.T) {
 			t.Parallel()
 			rdb, url, flags := connect(t)
 			term := newTerminal(t, url)
-			liveApp(t, rdb, term, flags, apiCheck)
+			limiter := liveApp(t, rdb, term, flags, apiCheck)
 			assert.Contains(t, term.ok("weir status "+flags), "rules: 1")
 			assert.Contains(t, term.ok("weir set alice --rule api --max 9 "+flags), "--rule api "+flags)
 			var shown showReport
 			assert.OK(t, json.Unmarshal([]byte(term.ok("weir show alice --json "+flags)), &shown))
 			assert.Equal(t, "the limit", shown.Counters[0].Limits[0], limitEntry{Max: 9, Used: 1})
+			for _, key := range []string{"a", "b", "c", "d", "e", "f"} {
+				_, err := limiter.Allow(t.Context(), billed(key, 1))
+				assert.OK(t, err)
+			}
+			assert.Equal(t, "clients", len(term.usage("--rule api --from 2020-01-01 "+flags).Clients), 6)
 		})
 	}
 }

@@ -90,7 +90,9 @@ func TestTheDocumentedUsersOperateEveryTopology(t *testing.T) {
 				assert.OK(t, operator.Info(t.Context()).Err())
 				assert.OK(t, operator.ConfigGet(t.Context(), "maxmemory-policy").Err())
 			}
-			newSiteWith(t, as("app"), as("operator"), false).operate(0)
+			s := newSiteWith(t, as("app"), as("operator"), false)
+			s.operate(0)
+			s.sell()
 		})
 	}
 }

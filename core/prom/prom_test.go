@@ -66,6 +66,9 @@ weir_errors_total{cause="context"} 1
 weir_errors_total{cause="invalid"} 1
 weir_errors_total{cause="unavailable"} 1
 weir_prefetched_decisions_total 0
+weir_units_total{rule="api"} 2
+weir_units_total{rule="local"} 1
+weir_units_total{rule="trial"} 2
 `)
 }
 

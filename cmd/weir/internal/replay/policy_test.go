@@ -79,3 +79,24 @@ func TestARequestWithTooManyRulesIsReported(t *testing.T) {
 	assert.OK(t, err)
 	assert.Equal(t, "warnings", fmt.Sprint(report.Warnings), "[rule r7: it could not be checked for the requests to which too many rules apply (2)]")
 }
+
+func TestAChain(t *testing.T) {
+	const chain = `rules:
+  - {name: overage, overflow_of: prepaid, key: ip, limit: {type: quota, max: 4, per: day}}
+  - {name: included, key: ip, costs: {/: 2}, limit: {type: quota, max: 6, per: month}, history: {days: 9}}
+  - {name: prepaid, overflow_of: included, key: ip, limit: {type: quota, max: 3, per: lifetime}}`
+	text := hits("192.0.2.1", 9) + hits("192.0.2.2", 1)
+	report, err := Run(t.Context(), parsed(t, chain), "", logOf(text))
+	assert.OK(t, err)
+	var figures []string
+	for _, r := range report.Rules {
+		figures = append(figures, fmt.Sprint(r.Name, " ", r.Requests, r.Denied, r.Units, r.Usage.Peak))
+	}
+	assert.Equal(t, "requests, denied, units and peak", strings.Join(figures, ", "), "overage 5 3 4 4, included 10 0 8 18, prepaid 1 0 2 2")
+	assert.Equal(t, "denied, and warnings", fmt.Sprint(report.Denied, report.Warnings), "3 []")
+
+	report, err = Run(t.Context(), parsed(t, strings.Replace(chain, "included, key: ip, limit", "included, key: wallet, limit", 1)), "", logOf(text))
+	assert.OK(t, err)
+	assert.Equal(t, "rules replayed", len(report.Rules), 0)
+	assert.Contains(t, report.NotReplayed[0].Reason, "in a chain with prepaid")
+}

@@ -1,0 +1,52 @@
+package prom_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/weir/weir/core"
+	"github.com/weir/weir/core/prom"
+	"github.com/weir/weir/internal/testkit/assert"
+)
+
+func TestUnitsFollowTheBillsOfAChain(t *testing.T) {
+	collector, registry := prom.New(prom.Options{}), prometheus.NewPedanticRegistry()
+	registry.MustRegister(collector)
+	limiter, err := core.NewLocal(core.Options{Observe: collector.Observe})
+	assert.OK(t, err)
+	collector.Watch(limiter)
+	links := []core.Check{
+		{Name: "included", Key: "acme", Limit: core.Quota{Max: 10, Per: core.Lifetime}, Cost: 8},
+		{Name: "overage", Key: "acme", Limit: core.Quota{Max: 10, Per: core.Lifetime}, OverflowOf: "included"},
+	}
+	var decisions [3]core.Decision
+	for i := range decisions {
+		decisions[i], err = limiter.Allow(t.Context(), links...)
+		assert.OK(t, err)
+	}
+	_, err = limiter.Settle(t.Context(), decisions[1], "included", 2)
+	assert.OK(t, err)
+	_, err = limiter.Charge(t.Context(), links...)
+	assert.OK(t, err)
+
+	families, err := registry.Gather()
+	assert.OK(t, err)
+	var samples []string
+	for _, family := range families {
+		for _, metric := range family.GetMetric() {
+			if labels := metric.GetLabel(); len(labels) > 0 && labels[len(labels)-1].GetName() == "rule" {
+				samples = append(samples, fmt.Sprint(family.GetName(), " ", labels[0].GetValue(), " ", metric.GetCounter().GetValue()))
+			}
+		}
+	}
+	assert.Equal(t, "samples", strings.Join(samples, "\n"), `weir_decisions_total allowed 1
+weir_decisions_total allowed 1
+weir_decisions_total denied 1
+weir_refunded_units_total included 0
+weir_refunded_units_total overage 8
+weir_units_total included 10
+weir_units_total overage 16`)
+}
