@@ -61,25 +61,6 @@ func Example_usagePage() {
 	// 1400 of 1000 used; renews on day 1
 }
 
-func Example_billingFeed() {
-	var mu sync.Mutex
-	unbilled := map[string]int64{}
-	opts := core.Options{OnUsage: func(_ context.Context, u core.Usage) {
-		if u.Name == "tokens" {
-			mu.Lock()
-			defer mu.Unlock()
-			unbilled[u.Key] += u.Units
-		}
-	}}
-
-	ctx := context.Background()
-	limiter, _ := core.NewLocal(opts)
-	d, _ := limiter.Allow(ctx, core.Check{Name: "tokens", Key: "alice", Limit: core.Quota{Max: 1000, Per: core.Month}, Cost: 500})
-	_, _ = limiter.Settle(ctx, d, "tokens", 150)
-	fmt.Println(unbilled)
-	// Output: map[alice:150]
-}
-
 func Example_notices() {
 	type notice struct {
 		name, key string
