@@ -205,10 +205,10 @@ func TestABadHistoryChargesNothing(t *testing.T) {
 func TestAHistoryHasTheKeyOnlyIfItIsShown(t *testing.T) {
 	redistest.OnEach(t, func(t *testing.T, store *redistest.Timed) {
 		r := newRig(t, store, core.Options{ShowKeys: []string{"shown"}})
-		for name, key := range map[string]string{"shown": "acme", "hidden": "acme", "shown ": "acme" + strings.Repeat("x", 125)} {
+		for who, inClear := range map[account]bool{{"shown", "acme"}: true, {"hidden", "acme"}: false, {"shown", "acme" + strings.Repeat("x", 125)}: false} {
 			store.Client.FlushAll(t.Context())
-			r.try(keyed(recorded(named(strings.TrimSpace(name), monthly(9))), key))
-			assert.Equal(t, name+" is in clear", strings.Contains(strings.Join(dump(t, r.Client), ""), "acme"), name == "shown")
+			r.try(keyed(recorded(named(who.name, monthly(9))), who.key))
+			assert.Equal(t, fmt.Sprint(who, " is in clear"), strings.Contains(strings.Join(dump(t, r.Client), ""), "acme"), inClear)
 		}
 	})
 }

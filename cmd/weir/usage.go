@@ -37,7 +37,7 @@ A key shows only if the application lists its rule in core.Options.ShowKeys.`,
   weir usage acme --rule included --from 2031-03-15 --to 2031-04-14`,
 	}
 	flags.addDigest(cmd)
-	flags.spanFlags.addTo(cmd)
+	flags.addTo(cmd)
 	cmd.Flags().StringVar(&flags.over, "over", "", "only the clients that have now used at least this `PERCENT` of their capacity")
 	cmd.Flags().BoolVar(&flags.csv, "csv", false, "print CSV, for a spreadsheet")
 	return withRedis(cmd, func(ctx context.Context, c *connection, args []string) (report, error) {
@@ -107,11 +107,12 @@ func (c *connection) readUsage(ctx context.Context, q control.HistoryQuery, stde
 		}
 	}
 	for h, err := range c.control.History(ctx, q) {
-		if errors.Is(err, control.ErrCannotList) && !isRefusal(err) {
+		switch {
+		case errors.Is(err, control.ErrCannotList) && !isRefusal(err):
 			return nil, failure("this server cannot list its keys, so weir usage needs a KEY here")
-		} else if errors.Is(err, context.Canceled) {
+		case errors.Is(err, context.Canceled):
 			return nil, failure("interrupted")
-		} else if err != nil {
+		case err != nil:
 			return nil, err
 		}
 		r.clients = append(r.clients, usageOf(&h, c.json || r.isOfOne()))

@@ -75,13 +75,14 @@ func (p *portion) of(units int64, it *counter.Item) int64 {
 		return -p.part.Of(-units)
 	}
 	share := p.part.Of(units)
-	if p.measured {
+	switch {
+	case p.measured:
 		// Rounded to the nearest, since many processes that round up would admit far too much.
 		twice, _ := counter.MulDiv(2*units, p.part.Times, p.part.Over)
 		share = (twice + 1) / 2
-	} else if p.blind && it.Endless {
+	case p.blind && it.Endless:
 		share = 0 // Its Max may have been spent years ago.
-	} else if it.Paid {
+	case it.Paid:
 		share = min(share, it.Max/p.part.Over/paidOnTrust)
 	}
 	return max(share, min(tries(it), units))
