@@ -32,7 +32,7 @@ func linkUp(op counter.Op, checks []Check, items []counter.Item) ([]counter.Chai
 			if own := checks[i].Cost; own != 0 && own != cost {
 				return nil, badField("Cost", "is %d, but a link has the cost of its chain's first, which is %d; leave it out", own, cost).of(checks[i].Name)
 			}
-			items[i].Link = true
+			items[i].Link, items[i].Overflows = true, i != chain[len(chain)-1]
 			items[i].SetCost(cost)
 		}
 	}
@@ -111,42 +111,4 @@ func chooseLink(chain counter.Chain, outcomes []counter.Outcome) {
 			o.Denied, o.Wait = false, 0
 		}
 	}
-}
-
-// place charges spent units to the first link with room, and returns which that was. The items have
-// their overrides and costs. With none, the units are debt on a link that has the first one's Key,
-// unless mayStay says that they already have a place. Then place returns -1.
-func (l *Limiter) place(ctx context.Context, links []counter.Item, mayStay bool) (taker int, o counter.Outcome) {
-	ask := func(op counter.Op, it counter.Item) counter.Outcome {
-		it.Prefetch = 0
-		if it.OnOutage == counter.FailClosed {
-			it.OnOutage = counter.FailLocal // The units are spent, so they are counted.
-		}
-		return l.run(ctx, op, []counter.Item{it})[0]
-	}
-	taker = -1
-	for i := range links {
-		if !mayStay && links[i].Key == links[0].Key {
-			taker = i
-		}
-	}
-	for i := range links {
-		if links[i].TooCostly() {
-			continue
-		}
-		if o = ask(counter.OpAllow, links[i]); !o.Denied && o.Source != counter.Nobody {
-			return i, o
-		}
-		// Redis may have room, so the units must not be billed to a dearer link.
-		if o.ByShare || o.Source == counter.Nobody {
-			if links[i].Key == links[0].Key {
-				taker = i
-			}
-			break
-		}
-	}
-	if taker < 0 {
-		return -1, o
-	}
-	return taker, ask(counter.OpCharge, links[taker])
 }

@@ -12,6 +12,8 @@ type chainBill struct {
 	links []*line
 	// parts says which link was billed for which units, oldest first.
 	parts []part
+	// admitter is the index of the link that was billed first.
+	admitter int
 }
 
 type part struct {
@@ -46,7 +48,7 @@ func (b *chainBill) add(link *line, units int64) {
 func (l *Limiter) settleChain(ctx context.Context, b *chainBill, total int64) []correction {
 	more := total - b.total()
 	if more > 0 {
-		c, _ := l.placeOn(ctx, b.links, more, false)
+		c, _ := l.placeOn(ctx, b.links, more, func(items []counter.Item) int { return l.debtorOf(ctx, b, items) })
 		b.add(c.line, more)
 		return []correction{c}
 	}
@@ -83,7 +85,7 @@ func (l *Limiter) moveForward(ctx context.Context, b *chainBill, n int) []correc
 	if from.billed == 0 {
 		return nil
 	}
-	taken, moved := l.placeOn(ctx, b.links[:n], from.billed, true)
+	taken, moved := l.placeOn(ctx, b.links[:n], from.billed, func([]counter.Item) int { return -1 })
 	if !moved {
 		return nil
 	}
@@ -98,7 +100,7 @@ func (l *Limiter) moveForward(ctx context.Context, b *chainBill, n int) []correc
 }
 
 // placeOn bills one of some links for more units, as place chooses.
-func (l *Limiter) placeOn(ctx context.Context, links []*line, units int64, mayStay bool) (c correction, placed bool) {
+func (l *Limiter) placeOn(ctx context.Context, links []*line, units int64, debtor func([]counter.Item) int) (c correction, placed bool) {
 	items := make([]counter.Item, len(links))
 	for i, ln := range links {
 		items[i] = ln.item()
@@ -106,7 +108,7 @@ func (l *Limiter) placeOn(ctx context.Context, links []*line, units int64, maySt
 		items[i].OnOutage = counter.FailLocal // The call was admitted, so its units are counted even under FailOpen.
 	}
 	l.override(ctx, counter.OpCharge, items)
-	taker, outcome := l.place(ctx, items, mayStay)
+	taker, outcome := l.place(ctx, items, func() int { return debtor(items) })
 	if taker < 0 {
 		return c, false
 	}
@@ -120,7 +122,8 @@ func (l *Limiter) placeOn(ctx context.Context, links []*line, units int64, maySt
 // openChains joins the lines of each chain, and opens them all if one was billed.
 func (r *receipt) openChains(chains []counter.Chain) {
 	for _, chain := range chains {
-		b, open := &chainBill{}, slices.ContainsFunc(chain, func(i int) bool { return r.lines[i].open })
+		admitter := slices.IndexFunc(chain, func(i int) bool { return r.lines[i].open })
+		b, open := &chainBill{admitter: admitter}, admitter >= 0
 		for _, i := range chain {
 			ln := &r.lines[i]
 			ln.chain, ln.open, b.links = b, open, append(b.links, ln)

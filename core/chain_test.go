@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/internal/testkit/assert"
@@ -156,6 +159,23 @@ var chainScenarios = map[string]func(*testing.T, *rig, *feed){
 		r.hasBill(f, links, "9 5 45")
 		assert.Equal(t, "beside", r.used(named("beside", monthly(99))), 5)
 	},
+	"small reservations cannot run up a debt without end": func(t *testing.T, r *rig, f *feed) {
+		links, served := plan("client", 1000, 0, 1000), 0
+		for d := r.try(links...); d.Allowed && served < 20; d = r.try(links...) {
+			r.settle(d, "included", 2000)
+			r.settle(d, "included", 3000)
+			served++
+		}
+		assert.Equal(t, "served", served, 2)
+		r.hasBill(f, links, "3001 0 2999")
+	},
+	"a link with no capacity takes no debt": func(t *testing.T, r *rig, f *feed) {
+		links := plan("client", 20, 0, 1)
+		links[2].Limit = forLife(0)
+		r.settle(r.try(links...), "included", 25)
+		r.charge(withCost(links, 5)...)
+		r.hasBill(f, links, "30 0 0")
+	},
 	"an Unlimited link is billed": func(t *testing.T, r *rig, f *feed) {
 		links := chained(named("included", monthly(10)), named("overage", core.Unlimited{}))
 		first, second := r.try(withCost(links, 50)...), r.try(withCost(links, 50)...)
@@ -289,4 +309,23 @@ func TestAFloodOfClientsEvictsNoHistoryOrPrepaidUnitsInProcess(t *testing.T) {
 	}
 	r.hasDays(c, "Mar 3: 1")
 	assert.Equal(t, "used", r.used(c), 1)
+}
+
+func TestARefusedCallMakesNoLinkSeemFullOnAShardedClient(t *testing.T) {
+	redistest.OnEach(t, func(t *testing.T, store *redistest.Timed) {
+		var watched core.Check
+		var most atomic.Int64
+		witness := newLimiter(t, redistest.On(redistest.Closing(t, redis.NewClient(&redis.Options{Addr: store.Client.Options().Addr}))).Client, core.Options{})
+		store.Client.AddHook(redistest.Hook(func(cmd redis.Cmder) {
+			if runs(cmd, "refund") {
+				most.Store(max(most.Load(), peek(t, witness, watched).Used))
+			}
+		}))
+		r := newRig(t, store, core.Options{Sharded: true})
+		links, member := plan("org", 2, 0, 9), keyed(named("member", core.FixedWindow{Max: 1, Per: sec}), "member")
+		watched = links[0]
+		r.try(append(links, member)...)
+		d := r.waits(sec, append(links, member)...)
+		assert.Equal(t, "the link, as reported and at its fullest", fmt.Sprint(d.Results[0].Used, max(most.Load(), r.used(watched))), "1 1")
+	})
 }

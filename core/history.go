@@ -84,9 +84,11 @@ func (l *Limiter) readDays(ctx context.Context, history *counter.Item, from, to 
 	if err := firstFailure(ctx, outcomes); err != nil {
 		return nil, 0, err
 	}
+	days = []DayUsage{} // In JSON it is a list even if it is empty.
+	oldest := h.OldestKept(now)
 	for i := range outcomes {
-		for day, units := range h.Kept(first+counter.Month(i), outcomes[i].Page, now) {
-			if !day.Before(from) && day.Before(to) {
+		for day, units := range h.DaysOf(first+counter.Month(i), outcomes[i].Page) {
+			if !day.Before(from) && day.Before(to) && !day.Before(oldest) {
 				days = append(days, DayUsage{Day: day, Units: units})
 			}
 		}

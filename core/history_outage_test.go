@@ -118,3 +118,16 @@ func TestAnOutageTrustsALifetimeQuotaWithOneRequest(t *testing.T) {
 		assert.Equal(t, "written back", fmt.Sprint(r.used(unknown), r.used(known), r.used(named("beside", hourly))), "3 50 0")
 	})
 }
+
+func TestAHistoryInDoubtIsNamedInTheLog(t *testing.T) {
+	onGatedRedis(t, impatient, func(t *testing.T, g *gated) {
+		c := recorded(check(monthly(100_000)))
+		g.try(c)
+		g.link.set(repliesLost)
+		allow(t, g.Limiter, costing(c, 4000))
+		g.link.set(noMishap)
+		time.Sleep(sec)
+		assert.Equal(t, "unconfirmed", g.Stats().Unconfirmed, 4000)
+		assert.Contains(t, fmt.Sprint(g.log.Lines("history")), "rule=rule digest=lI_mA_YdwDa1xZbc op=allow units=4000")
+	})
+}

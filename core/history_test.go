@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/internal/testkit/assert"
 	"github.com/weir/weir/internal/testkit/redistest"
@@ -261,4 +263,16 @@ func TestHistoryOnEveryTopology(t *testing.T) {
 			assert.Equal(t, "units of the links, and of the member", fmt.Sprint(units), "[10 5 10 25]")
 		}
 	})
+}
+
+func TestEveryMonthIsReadBehindAProxyThatIgnoresHashTags(t *testing.T) {
+	proxy := redistest.ShardingProxy{Servers: []*redistest.Server{redistest.Start(t), redistest.Start(t), redistest.Start(t)}, IgnoreHashTags: true}
+	store := redistest.On(redistest.Closing(t, redis.NewClient(&redis.Options{Addr: proxy.Start(t)})))
+	r := &rig{Limiter: newLimiter(t, store.Client, core.Options{}), Timed: store, t: t}
+	c := recorded(check(core.Unlimited{}))
+	for range 6 {
+		r.try(c)
+		r.Advance(31 * day)
+	}
+	assert.Equal(t, "units", unitsOf(daysOf(t, r.Limiter, c)), 6)
 }

@@ -20,7 +20,8 @@ import (
 // check's verdict, so that nothing is streamed unbilled.
 //
 // The name of any link settles its chain. More is placed like a new cost, or else is debt on the last
-// link that has the first one's Key. After less, what is left moves to the first link with room. The
+// link that has the first one's Key and any capacity. If other calls have put that in debt, it is debt on the
+// link that admitted this one. After less, what is left moves to the first link with room. The
 // result is that of the link with the newest units.
 //
 // The check must be a [FixedWindow], [SlidingWindow], [TokenBucket] or [Quota], the only
@@ -158,7 +159,7 @@ func (l *Limiter) charge(ctx context.Context, c *call) {
 		for n, i := range chain {
 			links[n] = c.items[i]
 		}
-		taker, outcome := l.place(ctx, links, false)
+		taker, outcome := l.place(ctx, links, func() int { return lastOwnLink(links) })
 		c.outcomes[chain[taker]] = outcome
 	}
 }

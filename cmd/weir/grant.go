@@ -44,9 +44,9 @@ func ungrantCommand() *cobra.Command {
 
 // grant returns the sum of a grant and those before it.
 func (c *connection) grant(ctx context.Context, o control.Override, usage []control.Usage, earlier []control.Override) (_ control.Override, err error) {
-	// Prepaid units stay used, so a grant that ended would take as many from the next purchase.
-	if forLife := slices.ContainsFunc(usage, func(u control.Usage) bool { return isForLife(u.Rule) }); o.Until.IsZero() && !forLife {
-		if o.Until = periodEnd(usage); o.Until.IsZero() {
+	if o.Until.IsZero() {
+		var known bool
+		if o.Until, known = periodEnd(usage); !known {
 			return o, wrongCall("the end of this client's period under " + o.Name + " is not known; add --for or --until")
 		}
 	}
@@ -60,17 +60,18 @@ func (c *connection) grant(ctx context.Context, o control.Override, usage []cont
 	return o, err
 }
 
-// periodEnd returns zero unless the limits that the client may be under agree. A counter shows which those are.
-func periodEnd(usage []control.Usage) time.Time {
+// periodEnd is known if the limits that the client may be under agree. A counter shows which those are.
+// That of a lifetime is zero: prepaid units stay used, so a grant that ended would take as many from the next purchase.
+func periodEnd(usage []control.Usage) (end time.Time, known bool) {
 	counted := slices.ContainsFunc(usage, isCounted)
-	var ends []time.Time
-	for _, u := range usage {
-		if u.Max > 0 && isCounted(u) == counted {
-			ends = append(ends, u.PeriodEnd)
-		}
+	likely := slices.DeleteFunc(withoutEmptyPlans(usage), func(u control.Usage) bool {
+		return u.Max == 0 && !isForLife(u.Rule) || isCounted(u) != counted
+	})
+	likely = slices.CompactFunc(likely, func(a, b control.Usage) bool {
+		return a.PeriodEnd.Equal(b.PeriodEnd) && isForLife(a.Rule) == isForLife(b.Rule)
+	})
+	if len(likely) != 1 {
+		return end, false
 	}
-	if ends = slices.CompactFunc(ends, time.Time.Equal); len(ends) != 1 {
-		return time.Time{}
-	}
-	return ends[0]
+	return likely[0].PeriodEnd, !likely[0].PeriodEnd.IsZero() || isForLife(likely[0].Rule)
 }

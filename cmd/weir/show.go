@@ -34,7 +34,7 @@ Redis does not know a client's plan, so a counter shows each capacity that it ma
 		if err != nil {
 			return nil, err
 		}
-		r := showReport{Key: t.client.Key, Counters: countersOf(usage, overrides), Overrides: entriesOf(overrides), FirstKeys: []string{}}
+		r := showReport{Key: t.client.Key, Counters: countersOf(withoutEmptyPlans(usage), overrides), Overrides: entriesOf(overrides), FirstKeys: []string{}}
 		if slices.ContainsFunc(usage, func(u control.Usage) bool { return !isCounted(u) }) {
 			r.FirstKeys = c.firstForms(ctx, t)
 		}

@@ -34,6 +34,14 @@ func (c *connection) concerns(o control.Override) bool {
 
 func isCounted(u control.Usage) bool { return u.Used > 0 || u.ResetAfter > 0 || u.Locked }
 
+// withoutEmptyPlans leaves out an unused lifetime quota of 0 beside another limit of its rule. It stands for the plans that lack the rule.
+func withoutEmptyPlans(usage []control.Usage) []control.Usage {
+	return slices.DeleteFunc(slices.Clone(usage), func(u control.Usage) bool {
+		return isForLife(u.Rule) && u.Rule.Max == 0 && !isCounted(u) &&
+			slices.ContainsFunc(usage, func(other control.Usage) bool { return other.Rule.Name == u.Rule.Name && !isForLife(other.Rule) })
+	})
+}
+
 // firstChoices is how many of a keyfunc.First's functions are tried for a key that has no counter.
 const firstChoices = 4
 

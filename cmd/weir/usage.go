@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -48,6 +49,9 @@ A key shows only if the application lists its rule in core.Options.ShowKeys.`,
 		r, err := c.readUsage(ctx, q, cmd.ErrOrStderr())
 		if err != nil {
 			return nil, err
+		}
+		if r.inDoubt {
+			_, _ = fmt.Fprintf(cmd.ErrOrStderr(), "weir: no client has a history under %s here; if one should, check --rule, --prefix and --redis\n", q.Name)
 		}
 		// An export is too large to be made as one page.
 		out := bufio.NewWriter(cmd.OutOrStdout())
@@ -95,11 +99,15 @@ func (f *usageFlags) query(c *connection, args []string) (q control.HistoryQuery
 
 // readUsage returns nothing unless it has every client, since people invoice from it.
 func (c *connection) readUsage(ctx context.Context, q control.HistoryQuery, stderr io.Writer) (*usageReport, error) {
-	r := &usageReport{query: q}
+	r, found := &usageReport{query: q}, 0
+	var progress *progressbar.ProgressBar
 	if isTerminal(stderr) {
-		progress := newProgress(stderr, unknownSize, "Reading clients", progressbar.OptionShowCount())
+		progress = newProgress(stderr, unknownSize, "Reading clients", progressbar.OptionShowCount())
 		defer func() { _ = progress.Clear() }()
-		q.Progress = func(done, total int) {
+	}
+	q.Progress = func(done, total int) {
+		found = total
+		if progress != nil {
 			if total > 0 && progress.GetMax() != total {
 				progress.ChangeMax(total)
 			}
@@ -121,16 +129,18 @@ func (c *connection) readUsage(ctx context.Context, q control.HistoryQuery, stde
 		return cmp.Or(cmp.Compare(b.units, a.units), strings.Compare(a.key, b.key), strings.Compare(a.digest, b.digest))
 	})
 	if len(r.clients) == 0 {
-		return r, c.checkHistory(ctx)
+		published, err := c.checkHistory(ctx)
+		r.inDoubt = !published && found == 0
+		return r, err
 	}
 	return r, nil
 }
 
 // checkHistory refuses a --rule that has no History, as far as live processes have said.
-func (c *connection) checkHistory(ctx context.Context) error {
+func (c *connection) checkHistory(ctx context.Context) (published bool, err error) {
 	rules, _ := c.control.Rules(ctx) // A history can be read without them.
 	if len(rules) == 0 || slices.ContainsFunc(rules, func(r control.Rule) bool { return r.Name == c.rule && r.History }) {
-		return nil
+		return len(rules) > 0, nil
 	}
-	return cmp.Or(c.checkRule(ctx), wrongCall("the rule "+c.rule+" keeps no history; set its History, or history: {days: 400} in a policy"))
+	return true, cmp.Or(c.checkRule(ctx), wrongCall("the rule "+c.rule+" keeps no history; set its History, or history: {days: 400} in a policy"))
 }

@@ -18,6 +18,8 @@ import (
 type usageReport struct {
 	query   control.HistoryQuery
 	clients []*clientUsage
+	// inDoubt says that nothing shows the rule to exist.
+	inDoubt bool
 }
 
 // clientUsage is small, since all are held to be sorted.
@@ -136,10 +138,14 @@ func (r *usageReport) writeText(out *bufio.Writer) {
 	switch {
 	case len(r.clients) == 0 && r.query.Over > 0:
 		p.line(fmt.Sprintf("No client has used %d%% of its capacity under %s.", r.query.Over, r.query.Name))
+	case len(r.clients) == 0 && r.isOfOne():
+		p.line(fmt.Sprintf("No use is recorded for %s under %s %s.", target{client: r.query.Client}, r.query.Name, r.spanText()))
 	case len(r.clients) == 0:
 		p.line(fmt.Sprintf("No use is recorded under %s %s.", r.query.Name, r.spanText()))
 	case r.isOfOne():
-		r.describeDays(&p, r.clients[0])
+		for _, u := range r.clients { // A Ring whose shards have changed can have it twice.
+			r.describeDays(&p, u)
+		}
 	default:
 		r.listClients(out)
 	}
@@ -154,7 +160,7 @@ func (r *usageReport) describeDays(p *page, u *clientUsage) {
 	for _, d := range u.dayEntries() {
 		rows = append(rows, []string{d.Day, number(d.Units), barOfWidth(d.Units, most, usageBarWidth)})
 	}
-	p.table([]string{"DAY", "UNITS", "USAGE"}, rows)
+	p.table([]string{"DAY", "UNITS", "RELATIVE"}, rows)
 	p.line(fmt.Sprintf("In all: %s under %s %s.", howMany(int(u.units), "unit"), r.query.Name, r.spanText()))
 	if u.capacity > 0 {
 		p.line("Its current period has " + u.standing() + ".")
@@ -180,7 +186,7 @@ func (r *usageReport) listClients(out *bufio.Writer) {
 	row := func(units, bar, standing, digest, key string) {
 		_, _ = fmt.Fprintf(out, "%*s  %-12s  %-*s  %-16s  %s\n", unitsWidth, units, bar, standingWidth, standing, digest, key)
 	}
-	row("UNITS", "USAGE", usedNow, "DIGEST", "KEY")
+	row("UNITS", "RELATIVE", usedNow, "DIGEST", "KEY")
 	for _, u := range r.clients {
 		key := "-"
 		if u.key != "" {

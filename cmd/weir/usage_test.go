@@ -51,12 +51,12 @@ func startSelling(t *testing.T) (terminal, *core.Limiter) {
 
 func TestUsage(t *testing.T) {
 	term, _ := startSelling(t)
-	assert.Equal(t, "the list", term.ok("weir usage --rule api --month 2031-03"), `UNITS  USAGE         USED NOW         DIGEST            KEY
+	assert.Equal(t, "the list", term.ok("weir usage --rule api --month 2031-03"), `UNITS  RELATIVE      USED NOW         DIGEST            KEY
    80  [##########]  80 of 100 (80%)  TNwaQgf0WwPTw5Io  initech
    33  [####......]  38 of 100 (38%)  giszrYfBSKCiClun  acme
 In all: 113 units by 2 clients under api from 2031-03-01 to 2031-03-31.
 `)
-	assert.Equal(t, "one client", term.ok("weir usage acme --rule api --from 2031-03-03 --to 2031-04-01"), `DAY         UNITS  USAGE
+	assert.Equal(t, "one client", term.ok("weir usage acme --rule api --from 2031-03-03 --to 2031-04-01"), `DAY         UNITS  RELATIVE
 2031-03-03  3      [###...........................]
 2031-03-31  30     [##############################]
 2031-04-01  5      [#####.........................]
@@ -69,6 +69,9 @@ Its current period has 38 of 100 (38%).
 	assert.Contains(t, term.ok("weir usage --rule api --over 81"), "No client has used 81%")
 	assert.Contains(t, term.ok("weir usage --rule api --month 2031-02"), "No use is recorded")
 	assert.Contains(t, term.ok("weir usage --rule api --month 2031-02 --json"), `"clients": [`)
+	assert.Contains(t, term.ok("weir usage acne --rule api"), "No use is recorded for acne")
+	_, stderr, _ := term.run("weir usage --rule apj --csv")
+	assert.Contains(t, stderr, "no client has a history under apj")
 }
 
 func TestASpanInEverySpelling(t *testing.T) {
@@ -149,6 +152,12 @@ func TestTheCommandKnowsPrepaidUnitsAndChains(t *testing.T) {
 	term.fails("weir set alice --rule prepaid --shadow", exitWrongCall, "cannot be a shadow")
 	term.ok("weir grant alice 5 --rule prepaid --for 1h")
 	assert.Contains(t, term.ok("weir grant alice 5 --rule prepaid"), "until it is undone")
+	included.Key, included.Limit, included.Cost = "bob", core.Quota{Per: core.Lifetime}, 1
+	_, err = limiter.Allow(t.Context(), included)
+	assert.OK(t, err)
+	redistest.Eventually(t, "the plan without it is published", func() bool { return strings.Contains(term.ok("weir rules --rule included"), "0 in all") })
+	assert.Contains(t, term.ok("weir grant alice 5 --rule included"), "It ends in")
+	assert.Equal(t, "that plan is shown", strings.Contains(term.ok("weir show alice --rule included"), "in all"), false)
 	stdout, _, status := term.run("weir status")
 	assert.Equal(t, "faults, and the status", fmt.Sprint(strings.Count(stdout, "a History or a Lifetime quota is kept here"), status), "2 1")
 }

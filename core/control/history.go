@@ -47,13 +47,14 @@ type ClientHistory struct {
 	// Days are those with any use, oldest first, and Units is their sum.
 	Days  []core.DayUsage
 	Units int64
-	// Used is what counts now, in the client's current period. Max is the capacity that it had at its last
-	// request. Both are zero under Unlimited.
+	// Used is what counts now, in the client's current period. Max is the capacity that it had when it was last
+	// billed. Both are zero under Unlimited.
 	Used, Max int64
 }
 
 // History yields each client that has any use in a span, once and in no order. It reads what checks with
-// a [core.History] have stored, and does not need [core.Options.Live]. An error ends the sequence, and
+// a [core.History] have stored, and does not need [core.Options.Live]. A month is whole
+// for as long as its last day is kept. An error ends the sequence, and
 // means that clients may be missing from it.
 func (c *Control) History(ctx context.Context, q HistoryQuery) iter.Seq2[ClientHistory, error] {
 	return func(yield func(ClientHistory, error) bool) {
@@ -139,11 +140,15 @@ func (e *export) validate() error {
 	case !from.Before(to):
 		return fmt.Errorf("%w span: it runs from %s until %s, and must have at least one day", core.ErrInvalid, from.Format(time.DateOnly), to.Format(time.DateOnly))
 	default:
-		// No page is older than this, and none is ten years ahead.
-		e.first = max(counter.MonthOf(from), counter.MonthOf(e.now.AddDate(0, 0, -counter.MaxHistoryDays-2)))
-		e.last = min(counter.MonthOf(to.AddDate(0, 0, -1)), e.first+120)
+		e.first = max(counter.MonthOf(from), e.oldestPage())
+		e.last = min(counter.MonthOf(to.AddDate(0, 0, -1)), e.first+120) // No page is ten years ahead.
 	}
 	return nil
+}
+
+// oldestPage returns the first month whose page may not have expired.
+func (e *export) oldestPage() counter.Month {
+	return counter.MonthOf(e.now.AddDate(0, 0, -counter.MaxHistoryDays-7))
 }
 
 func dateOf(t time.Time) time.Time {
@@ -237,7 +242,7 @@ func (e *export) historyOf(of clientPages, values []string) (ClientHistory, coun
 		from, to = month.Date(1), (month + 1).Date(1)
 	}
 	for i, page := range pages {
-		for day, units := range latest.Kept(of.months[i], page, e.now.UnixMicro()) {
+		for day, units := range latest.DaysOf(of.months[i], page) {
 			if date := dateOf(day); !date.Before(from) && date.Before(to) {
 				result.Days, result.Units = append(result.Days, core.DayUsage{Day: day, Units: units}), result.Units+units
 			}

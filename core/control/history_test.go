@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -74,7 +75,7 @@ func TestAnExportKeepsToItsSpanAndToEachClientsOwnCapacity(t *testing.T) {
 		ago   int
 		check core.Check
 	}{
-		{95, billed("gone", core.Unlimited{}, 1)},
+		{95, billed("old", core.Unlimited{}, 1)},
 		{70, billed("idle", forLife(10), 9)},
 		{70, billed("upgraded", forLife(10), 9)},
 		{35, billed("upgraded", forLife(10), 1)},
@@ -87,11 +88,18 @@ func TestAnExportKeepsToItsSpanAndToEachClientsOwnCapacity(t *testing.T) {
 		s.decide(step.check)
 	}
 	s.exports(control.HistoryQuery{}, "slow 4 4/5, top 50 0/0, upgraded 2 12/100, window 3 3/5")
-	s.exports(control.HistoryQuery{From: daysAgo(100), To: daysAgo(35)}, "idle 9 9/10, upgraded 9 12/100")
+	s.exports(control.HistoryQuery{From: daysAgo(100), To: daysAgo(35)}, "idle 9 9/10, old 1 0/0, upgraded 9 12/100")
 	s.exports(control.HistoryQuery{From: daysAgo(69), To: daysAgo(34)}, "upgraded 1 12/100")
 	s.exports(control.HistoryQuery{Over: 80}, "idle 0 9/10, slow 4 4/5")
 
-	_, err := export(t, s.Control, control.HistoryQuery{From: now, To: now})
+	// A settlement does not bring back the plan of its request.
+	earlier := s.decide(billed("top", forLife(7), 1))
+	s.decide(billed("top", forLife(70), 1))
+	_, err := s.limiter.Settle(t.Context(), earlier, "api", 2)
+	assert.OK(t, err)
+	s.exports(control.HistoryQuery{Client: control.Client{Key: "top"}}, "top 53 3/70")
+
+	_, err = export(t, s.Control, control.HistoryQuery{From: now, To: now})
 	assert.Error(t, err, core.ErrInvalid, "at least one day")
 }
 
@@ -122,6 +130,11 @@ func TestAnExportIsNeverPartialInSilence(t *testing.T) {
 		}
 	}
 	assert.Error(t, exportBy(cluster.Client(), moving), core.ErrUnavailable, "moved slots")
+
+	assert.OK(t, a.Admin.Eval(t.Context(), `for i = 1, 2000 do redis.call('SETEX', i, 99, '') end return 0`, nil).Err())
+	restarting, restart := always, sync.OnceFunc(func() { a.Kill(); a.Restart() })
+	restarting.Progress = func(int, int) { restart() }
+	assert.Error(t, exportBy(a.Client(), restarting), core.ErrUnavailable)
 
 	ring := redistest.Closing(t, redis.NewRing(&redis.RingOptions{Addrs: map[string]string{"a": a.Addr, "b": b.Addr}, HeartbeatFrequency: 10 * time.Millisecond}))
 	b.Kill()

@@ -44,9 +44,16 @@ func (e *export) findClients(ctx context.Context) (spaces []keySpace, err error)
 	}
 	if e.Client != (Client{}) {
 		client, err := e.Client.digest()
-		oldest := min(e.first, counter.MonthOf(e.now.AddDate(0, 0, -counter.MaxHistoryDays-2)))
-		all := months{oldest, oldest, max(e.last, counter.MonthOf(e.now.AddDate(0, 0, 2)))}
-		return []keySpace{{e.rdb, map[counter.Digest]months{client: all}}}, err
+		if err != nil {
+			return nil, err
+		}
+		oldest := min(e.first, e.oldestPage())
+		one := map[counter.Digest]months{client: {oldest, oldest, max(e.last, counter.MonthOf(e.now.AddDate(0, 0, 2)))}}
+		servers, err := live.Servers(e.rdb) // Each shard of a Ring is asked, so that their names do not matter.
+		for _, server := range servers {
+			spaces = append(spaces, keySpace{server, one})
+		}
+		return spaces, err
 	}
 	layout, err := e.layout(ctx)
 	if err != nil {
@@ -90,9 +97,9 @@ func addPages(clients map[counter.Digest]months, prefix string, keys []string) (
 }
 
 // primaries returns the servers that together have every key.
-func (c *Control) primaries(ctx context.Context) ([]redis.Cmdable, error) {
+func (c *Control) primaries(ctx context.Context) ([]*redis.Client, error) {
 	if nodes, is := c.rdb.(cluster); is {
-		return step(ctx, func(ctx context.Context) (servers []redis.Cmdable, err error) {
+		return step(ctx, func(ctx context.Context) (servers []*redis.Client, err error) {
 			var mu sync.Mutex
 			err = nodes.ForEachMaster(ctx, func(_ context.Context, server *redis.Client) error {
 				mu.Lock()
@@ -105,13 +112,14 @@ func (c *Control) primaries(ctx context.Context) ([]redis.Cmdable, error) {
 	}
 	if live.IsRing(c.rdb) {
 		shards, err := live.Servers(c.rdb)
-		servers := make([]redis.Cmdable, len(shards))
+		servers := make([]*redis.Client, len(shards))
 		for i, shard := range shards {
-			servers[i] = shard
+			servers[i] = shard.UniversalClient.(*redis.Client)
 		}
 		return servers, err
 	}
-	if _, plain := c.rdb.(*redis.Client); !plain {
+	plain, is := c.rdb.(*redis.Client)
+	if !is {
 		return nil, fmt.Errorf("%w through a %T, which hides its servers", ErrCannotList, c.rdb)
 	}
 	// One node of a Cluster would list only its own keys, but it answers MOVED to one of these.
@@ -120,7 +128,7 @@ func (c *Control) primaries(ctx context.Context) ([]redis.Cmdable, error) {
 		probes[i] = wire.PageKey(c.opts.Prefix, "probe", counter.DigestOf(strconv.Itoa(i)), 0)
 	}
 	_, err := readEach(ctx, c.rdb, probes)
-	return []redis.Cmdable{c.rdb}, err
+	return []*redis.Client{plain}, err
 }
 
 // layout says which server of a Cluster has which slots. For any other client it is empty.
@@ -139,7 +147,10 @@ func (c *Control) layout(ctx context.Context) (ranges []string, err error) {
 }
 
 // scan gives see a server's keys that match a pattern, a few at a time, until it returns false. A key may come twice.
-func scan(ctx context.Context, server redis.Cmdable, pattern string, see func(keys []string) bool) error {
+func scan(ctx context.Context, client *redis.Client, pattern string, see func(keys []string) bool) error {
+	// A cursor means nothing after a restart or a failover, which would end this one connection.
+	server := client.Conn()
+	defer func() { _ = server.Close() }()
 	const keysAtOnce = 500 // That takes Redis about half a millisecond.
 	for from, first := uint64(0), true; first || from != 0; first = false {
 		reply, err := step(ctx, func(ctx context.Context) (*redis.ScanCmd, error) {

@@ -24,12 +24,12 @@ func accountOf(keyfunc.Request) account { return account{included: 2, bought: 1,
 func Example_selling() {
 	limiter, mux := newLimiter(), http.NewServeMux()
 
-	org, history := keyfunc.User(userKey{}), core.History{Days: 400}
+	org, history := keyfunc.User(userKey{}), core.History{Days: 400, Zone: time.UTC}
 	rules := []nethttp.Rule{{
 		Name: "included", Key: org, History: history, Except: []string{"GET /usage"},
 		RefundOn: func(status int) bool { return status >= 500 },
 		LimitFor: func(r keyfunc.Request) (core.Limit, error) {
-			return core.Quota{Max: accountOf(r).included, Per: core.Month}, nil
+			return core.Quota{Max: accountOf(r).included, Per: core.Month, Zone: history.Zone}, nil
 		},
 	}, {
 		Name: "prepaid", Key: org, History: history, OverflowOf: "included",
@@ -40,15 +40,15 @@ func Example_selling() {
 		Name: "overage", Key: org, History: history, OverflowOf: "prepaid",
 		LimitFor: func(r keyfunc.Request) (core.Limit, error) {
 			if most := accountOf(r).overage; most > 0 {
-				return core.Quota{Max: most, Per: core.Month}, nil
+				return core.Quota{Max: most, Per: core.Month, Zone: history.Zone}, nil
 			}
 			return core.Quota{Max: 0, Per: core.Lifetime}, nil // A plan without overage.
 		},
 	}}
 
 	mux.HandleFunc("GET /usage", func(w http.ResponseWriter, r *http.Request) {
-		now, page := time.Now().UTC(), map[string][]core.DayUsage{}
-		month := time.Date(now.Year(), now.Month(), 1, 0, 0, 0, 0, time.UTC)
+		now, page := time.Now().In(history.Zone), map[string][]core.DayUsage{}
+		month := time.Date(now.Year(), now.Month(), 1, 0, 0, 0, 0, history.Zone)
 		for _, rule := range rules {
 			check, err := rule.Check(keyfunc.Request{HTTP: r})
 			if err == nil {

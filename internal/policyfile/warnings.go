@@ -108,15 +108,18 @@ func otherSpelling(plan string, entries []*node, rulesWithPlan []*Rule) *node {
 
 // warnOfKey judges a key by the first link of its chain, which says where it is asked for.
 func (r *reader) warnOfKey(rule, first *Rule) {
-	at := rule.source["key"]
+	at, where := rule.source["key"], ""
+	if first != rule {
+		where = " to " + first.Name
+	}
 	for _, part := range rule.KeyParts {
 		switch {
 		case part.Source == User && first.When == Anonymous:
 			r.report(at, "anonymous requests have no user, so the rule can never count one; use key: ip, or when: signed_in")
 		case part.Source == User && first.When == "" && !rule.Shadow:
-			r.report(at, "a request with no user is answered with 400; add when: signed_in, unless such requests never get this far")
+			r.report(at, "a request with no user is answered with 400; add when: signed_in"+where+", unless such requests never get this far")
 		case part.Source == Body && len(first.Routes) == 0:
-			r.report(at, "every request without this field is answered with 400; add the routes that have it")
+			r.report(at, "every request without this field is answered with 400; add the routes that have it"+where)
 		}
 	}
 	namesAccount := func(part KeyPart) bool { return part.Source != IP && part.Source != Global && part.Source != Route }

@@ -58,10 +58,10 @@ type Item struct {
 	Once *Once
 	// History is nil, or the item that adds the check's bill to a day, in the same Allow or Charge.
 	History *Item
-	// Link says that the check is in a chain.
-	Link     bool
-	Shadow   bool
-	OnOutage Policy
+	// Link says that the check is in a chain, and Overflows that another link follows it.
+	Link, Overflows bool
+	Shadow          bool
+	OnOutage        Policy
 }
 
 // Once names a write-back, which Redis remembers for Life.

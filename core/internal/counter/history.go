@@ -58,19 +58,19 @@ func (h History) MonthAt(at int64) Month {
 	return MonthOf(date)
 }
 
-// Kept yields each day of a page that has any use and is still kept, with its first instant. The page may be nil.
-func (h History) Kept(m Month, page *Page, now int64) iter.Seq2[time.Time, int64] {
+// OldestKept returns the first instant of the oldest day that is kept at a time.
+func (h History) OldestKept(now int64) time.Time {
 	today, _, _ := h.DayOf(now)
-	oldest := today.AddDate(0, 0, -int(h.Days))
+	return time.UnixMicro(StartOfDay(today.Year(), today.Month(), today.Day()-int(h.Days), h.Zone))
+}
+
+// DaysOf yields each day of a page that has any use, as its first instant. The page may be nil.
+func (h History) DaysOf(m Month, page *Page) iter.Seq2[time.Time, int64] {
+	year, month, _ := m.Date(1).Date()
 	return func(yield func(time.Time, int64) bool) {
-		if page == nil {
-			return
-		}
-		for i, units := range page {
-			if date := m.Date(i + 1); units > 0 && !date.Before(oldest) {
-				if !yield(time.UnixMicro(StartOfDay(date.Year(), date.Month(), i+1, h.Zone)).In(h.Zone), units) {
-					return
-				}
+		for i := 0; page != nil && i < len(page); i++ {
+			if page[i] > 0 && !yield(time.UnixMicro(StartOfDay(year, month, i+1, h.Zone)).In(h.Zone), page[i]) {
+				return
 			}
 		}
 	}

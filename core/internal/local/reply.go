@@ -104,6 +104,9 @@ func (s *Store) neverAnswered(r *request, now int64) {
 		s.owe(r.entry, new(refundOf(it, &counter.Charge{Stamp: it.Stamp}, it.Cost, now)), now)
 	default:
 		s.unconfirmed.Add(r.entry.account.tally(r.charge, it.Cost))
+		if it.Storage == counter.InPages {
+			s.Redis.WarnOfDoubt(it, r.op)
+		}
 	}
 }
 

@@ -97,6 +97,9 @@ func (s *Store) decide(ctx context.Context, op counter.Op, items []counter.Item,
 		s.awaitQuiet(ctx, items, outcomes)
 	}
 	s.writeBackFirst(ctx, op, items, outcomes)
+	if op == counter.OpAllow && len(items) > 1 {
+		s.askOtherKeysFirst(ctx, items, outcomes)
+	}
 	s.askRedis(ctx, op, items, outcomes)
 	if counter.FirstUnanswered(outcomes) >= 0 {
 		s.applyOutagePolicy(ctx, op, items, outcomes)

@@ -79,21 +79,40 @@ func (j *job) spansClients() bool {
 	return slices.ContainsFunc(j.Items[1:], func(it counter.Item) bool { return it.ID.Client != j.client() })
 }
 
-// place is equal for the counters that may share a script.
-func (s *Store) place(id counter.ID) counter.ID {
+// location is as much of a key as decides which server has it.
+type location struct {
+	counter.ID
+	day int64
+}
+
+// keyOf is equal only for items that have the same key. A history's depends on its day.
+func keyOf(it *counter.Item) location {
+	if it.Storage == counter.InPages {
+		return location{it.ID, it.Stamp}
+	}
+	return location{ID: it.ID}
+}
+
+// place is equal for the items that may share a script.
+func (s *Store) place(it *counter.Item) location {
 	switch {
 	case !s.router.Sharded():
-		return counter.ID{}
+		return location{}
 	case s.tagsIgnored.Load():
-		return id
+		return keyOf(it)
 	default:
-		return counter.ID{Client: id.Client}
+		return location{ID: counter.ID{Client: it.ID.Client}}
 	}
 }
 
 // mustSplit reports whether a job was made before it was known that its keys are apart.
 func (s *Store) mustSplit(j *job) bool {
-	return slices.ContainsFunc(j.Items[1:], func(it counter.Item) bool { return s.place(it.ID) != s.place(j.Items[0].ID) })
+	for i := 1; i < len(j.Items); i++ {
+		if s.place(&j.Items[i]) != s.place(&j.Items[0]) {
+			return true
+		}
+	}
+	return false
 }
 
 // split returns the indexes of the open items that can share each job.
@@ -106,7 +125,7 @@ func (s *Store) split(op counter.Op, items []counter.Item, outcomes []counter.Ou
 		if !standsAlone(op, &items[i]) {
 			n = slices.IndexFunc(groups, func(group []int) bool {
 				first := &items[group[0]]
-				return len(group) < 2*counter.MaxItems && !standsAlone(op, first) && s.place(first.ID) == s.place(items[i].ID)
+				return len(group) < 2*counter.MaxItems && !standsAlone(op, first) && s.place(first) == s.place(&items[i])
 			})
 		}
 		if n < 0 {

@@ -29,7 +29,7 @@ type run struct {
 // runKey is what the jobs of one run have in common.
 type runKey struct {
 	op    counter.Op
-	place counter.ID
+	place location
 }
 
 // newPipeline sorts calls into runs, and encodes them.
@@ -41,7 +41,7 @@ func (n *node) newPipeline(calls []*call) *pipeline {
 	}
 	p.sharded = s.router.Sharded()
 	for _, each := range calls {
-		r := p.runFor(each.Job, s.place(each.Job.Items[0].ID))
+		r := p.runFor(each.Job, s.place(&each.Job.Items[0]))
 		r.jobs, r.Calls = append(r.jobs, each.Job), append(r.Calls, &each.Job.Call)
 	}
 	now := s.Now()
@@ -52,7 +52,7 @@ func (n *node) newPipeline(calls []*call) *pipeline {
 	return p
 }
 
-func (p *pipeline) runFor(j *job, place counter.ID) *run {
+func (p *pipeline) runFor(j *job, place location) *run {
 	k := runKey{j.Op, place}
 	if index, found := p.byKey[k]; found && !j.alone {
 		return &p.runs[index]

@@ -31,13 +31,14 @@ func (n *node) prepare(f *flight, tag string) error {
 
 // mixesKeys reports whether a flight's calls could put two counters in one script.
 func mixesKeys(f *flight) bool {
-	first := make(map[counter.Op]counter.ID)
+	first := make(map[counter.Op]location)
 	for _, c := range f.Calls {
-		for _, it := range c.Job.Items {
-			if id, found := first[c.Job.Op]; found && id != it.ID && !c.Job.alone || it.ID != c.Job.Items[0].ID {
+		for i := range c.Job.Items {
+			key := keyOf(&c.Job.Items[i])
+			if other, found := first[c.Job.Op]; found && other != key && !c.Job.alone || key != keyOf(&c.Job.Items[0]) {
 				return true
 			}
-			first[c.Job.Op] = it.ID
+			first[c.Job.Op] = key
 		}
 	}
 	return false

@@ -123,6 +123,9 @@ func (s *Store) collect(ctx context.Context, j *job, outcomes []counter.Outcome,
 	}
 }
 
+// IsSharded reports whether items with different Keys are not atomic together.
+func (s *Store) IsSharded() bool { return s.router.Sharded() }
+
 // Down returns the cause if the breaker of the server that holds a client's counters is open.
 func (s *Store) Down(client counter.Digest) error {
 	return s.nodeFor(client, time.Now()).breaker.Err()
