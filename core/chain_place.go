@@ -22,12 +22,14 @@ func (l *Limiter) place(ctx context.Context, links []counter.Item, debtor func()
 		}
 		o = ask(counter.OpAllow, links[i])
 		unsure := o.ByShare || o.Source == counter.Nobody
+		if !o.Denied && !unsure {
+			return i, o
+		}
 		if unsure && links[i].Key == links[0].Key { // Redis may have room, so the units must not go to a dearer link.
 			return i, ask(counter.OpCharge, links[i])
-		} else if unsure {
+		}
+		if unsure {
 			break
-		} else if !o.Denied {
-			return i, o
 		}
 	}
 	if taker = debtor(); taker < 0 {

@@ -169,7 +169,7 @@ var chainScenarios = map[string]func(*testing.T, *rig, *feed){
 		assert.Equal(t, "served", served, 2)
 		r.hasBill(f, links, "3001 0 2999")
 	},
-	"a link with no capacity takes no debt": func(t *testing.T, r *rig, f *feed) {
+	"a link with no capacity takes no debt": func(_ *testing.T, r *rig, f *feed) {
 		links := plan("client", 20, 0, 1)
 		links[2].Limit = forLife(0)
 		r.settle(r.try(links...), "included", 25)
