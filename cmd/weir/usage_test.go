@@ -106,7 +106,7 @@ func TestASpanInEverySpelling(t *testing.T) {
 func TestAKeyStaysText(t *testing.T) {
 	term, limiter := startSelling(t)
 	cells := map[string]string{
-		"=1+1": "'=1+1", "+1": "'+1", " =1 ": "' =1 ", "-x": "'-x", "@SUM(A1)": "'@SUM(A1)", "\t=1": `\t=1`, "a;=1": "a;'=1", "'a": "''a", "\x1b[2J": `\x1b[2J`,
+		"=1+1": "'=1+1", "+1": "'+1", "  =1": "'  =1", "-x": "'-x", "@SUM(A1)": "'@SUM(A1)", "\t=1": `\t=1`, "a;=1": "a;'=1", "'a": "''a", "\x1b[2J": `\x1b[2J`,
 		"007": "'007", "1e5": "'1e5", "2031-03": "'2031-03", "12345678901234567": "'12345678901234567",
 		"1001": "1001", "192.0.2.1": "192.0.2.1", `a,"b"`: `a,"b"`, "müller@example.com": "müller@example.com",
 	}
