@@ -1,5 +1,5 @@
 // Command bench measures weir beside its peers, on Redis servers that it starts on
-// loopback, and prints Markdown tables. It needs redis-server, wrk, valgrind, git and tar on
+// loopback, and prints Markdown tables. It needs redis-server, wrk, nginx, valgrind, git and tar on
 // PATH, and is run from its own folder.
 package main
 

@@ -28,6 +28,7 @@ var tables = []struct {
 	{"A fleet: 64 limiters, one call at a time", fleetWithOneLimit},
 	{"A fleet, with three limits on each request", fleetWithThreeLimits},
 	{"Instructions in Redis", instructions},
+	{"Queues", queues},
 	{"History: its cost in Redis", historyInstructions},
 	{"History: its size, and an export", historyExport},
 	{"256 callers, 10,000 keys", manyKeys},

@@ -3,13 +3,12 @@ package core
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/weir/weir/core/internal/counter"
 )
 
-// Reset forgets the checks' counts, and lifts a lock or a block. It reports
+// Reset forgets the checks' counts, lifts a lock or a block, and lets locks start again from their shortest. It reports
 // whether there was anything to forget. An outage is [ErrUnavailable], and then this
 // process forgets nothing, unless Redis confirms the reset late.
 func (l *Limiter) Reset(ctx context.Context, checks ...Check) (found bool, err error) {
@@ -21,7 +20,11 @@ func (l *Limiter) Reset(ctx context.Context, checks ...Check) (found bool, err e
 		items[i].Cost = min(items[i].Cost, 1) // A cost plays no part, so it must not be too high.
 	}
 	outcomes := l.ask(ctx, counter.OpReset, items)
-	return slices.ContainsFunc(outcomes, func(o counter.Outcome) bool { return o.Reset > 0 }), firstFailure(ctx, outcomes)
+	for i := range items {
+		found = found || outcomes[i].FoundState(&items[i])
+		l.lines.Freed(items[i].ID)
+	}
+	return found, firstFailure(ctx, outcomes)
 }
 
 // Block makes the [Blocklist] check with this name and key deny for d from now,

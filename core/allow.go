@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -16,19 +17,46 @@ import (
 // A denial is not an error. Nor is an outage, unless a check that is not a shadow
 // is [FailClosed]. A caller that cancels gets its context's error. A call is
 // charged in Redis at most once, and a charge for a call that was refused is given back.
-func (l *Limiter) Allow(ctx context.Context, checks ...Check) (d Decision, err error) {
+//
+// It does not wait, unless a check has a [Check.Queue].
+func (l *Limiter) Allow(ctx context.Context, checks ...Check) (Decision, error) {
+	return l.admit(ctx, checks, false)
+}
+
+// admit runs an Allow, or with endless a Wait.
+func (l *Limiter) admit(ctx context.Context, checks []Check, endless bool) (d Decision, err error) {
 	c := newCall()
 	defer c.done()
 	if l.opts.Observe == nil {
-		err = l.allowOrPeek(ctx, counter.OpAllow, checks, c, &d)
+		err = l.allow(ctx, checks, c, endless, &d)
 		return d, err
 	}
 	start := time.Now()
-	err = l.allowOrPeek(ctx, counter.OpAllow, checks, c, &d)
+	err = l.allow(ctx, checks, c, endless, &d)
 	event := eventOf(checks, c, err)
 	event.Decision, event.Elapsed = d, time.Since(start)
 	l.opts.Observe(ctx, event)
 	return d, err
+}
+
+func (l *Limiter) allow(ctx context.Context, checks []Check, c *call, endless bool, d *Decision) (err error) {
+	if err := l.prepare(ctx, counter.OpAllow, checks, c); err != nil {
+		return err
+	}
+	if !endless && !mayQueue(checks) {
+		l.judge(ctx, counter.OpAllow, c, nil)
+	} else if i := slices.IndexFunc(c.items, func(it counter.Item) bool { return it.Restarts }); endless && i >= 0 {
+		return badField("Lockout.Extend", "cannot be waited for").of(c.items[i].Name)
+	} else {
+		d.Waited, err = l.judgeInTurn(ctx, checks, c, endless)
+	}
+	if l.live != nil && (err == nil || ctx.Err() == nil && !l.closed.Load()) { // A caller that has left was not refused.
+		l.live.NoteDenials(c.items, c.outcomes)
+	}
+	if err != nil && !endless {
+		return err
+	}
+	return cmp.Or(l.report(ctx, counter.OpAllow, checks, c, d), err)
 }
 
 func eventOf(checks []Check, c *call, err error) Event {
@@ -54,7 +82,11 @@ func eventOf(checks []Check, c *call, err error) Event {
 func (l *Limiter) Peek(ctx context.Context, checks ...Check) (d Decision, err error) {
 	c := newCall()
 	defer c.done()
-	err = l.allowOrPeek(ctx, counter.OpPeek, checks, c, &d)
+	if err := l.prepare(ctx, counter.OpPeek, checks, c); err != nil {
+		return d, err
+	}
+	l.judge(ctx, counter.OpPeek, c, nil)
+	err = l.report(ctx, counter.OpPeek, checks, c, &d)
 	return d, err
 }
 
@@ -76,8 +108,8 @@ func (c *call) done() {
 	calls.Put(c)
 }
 
-// allowOrPeek validates checks, asks about them, and reports on them in d.
-func (l *Limiter) allowOrPeek(ctx context.Context, op counter.Op, checks []Check, c *call, d *Decision) (err error) {
+// prepare validates the checks of an Allow or a Peek, and puts them in a call.
+func (l *Limiter) prepare(ctx context.Context, op counter.Op, checks []Check, c *call) (err error) {
 	if c.items, err = l.items(c.items, checks); err != nil {
 		return err
 	}
@@ -88,7 +120,11 @@ func (l *Limiter) allowOrPeek(ctx context.Context, op counter.Op, checks []Check
 		return err
 	}
 	c.outcomes = append(c.outcomes, make([]counter.Outcome, len(checks))...)
-	l.judge(ctx, op, c)
+	return nil
+}
+
+// report fills in the decision on a call that has been judged.
+func (l *Limiter) report(ctx context.Context, op counter.Op, checks []Check, c *call, d *Decision) error {
 	if i := counter.FirstUnanswered(c.outcomes); i >= 0 {
 		return d.reportFailure(ctx, op, &c.items[i], &c.outcomes[i])
 	}

@@ -28,12 +28,11 @@ func (l *Limiter) run(ctx context.Context, op counter.Op, items []counter.Item) 
 	return outcomes
 }
 
-// judge runs an Allow or a Peek.
-func (l *Limiter) judge(ctx context.Context, op counter.Op, c *call) {
+// judge runs an Allow or a Peek. w is nil unless the call may wait.
+func (l *Limiter) judge(ctx context.Context, op counter.Op, c *call, w *waiting) {
 	items, outcomes := c.items, c.outcomes
 	l.override(ctx, op, items)
 	if !refuseUnasked(op, c) {
-		passUnlimited(items, outcomes)
 		for i := range items {
 			// A check that cannot pass is still read. A cost just above its capacity charges nothing.
 			if it := &items[i]; it.Counts() && (it.DeniedFor > 0 || it.TooCostly()) {
@@ -43,10 +42,8 @@ func (l *Limiter) judge(ctx context.Context, op counter.Op, c *call) {
 				}
 			}
 		}
-		if op == counter.OpAllow && c.chains != nil {
-			l.allowChains(ctx, items, outcomes, c.chains)
-		} else {
-			l.store.Do(ctx, op, items, outcomes)
+		if w == nil || !l.standBehind(ctx, c, w) {
+			l.askAbout(ctx, op, items, outcomes, c.chains)
 		}
 	}
 	for i := range items {
@@ -61,9 +58,15 @@ func (l *Limiter) judge(ctx context.Context, op counter.Op, c *call) {
 	for _, chain := range c.chains {
 		chooseLink(chain, outcomes)
 	}
-	if l.live != nil && op == counter.OpAllow {
-		l.live.NoteDenials(items, outcomes)
+}
+
+func (l *Limiter) askAbout(ctx context.Context, op counter.Op, items []counter.Item, outcomes []counter.Outcome, chains []counter.Chain) {
+	if op == counter.OpAllow && chains != nil {
+		l.allowChains(ctx, items, outcomes, chains)
+		return
 	}
+	passUnlimited(items, outcomes)
+	l.store.Do(ctx, op, items, outcomes)
 }
 
 // passUnlimited answers the items that have no counter.

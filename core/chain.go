@@ -20,7 +20,7 @@ func linkUp(op counter.Op, checks []Check, items []counter.Item) ([]counter.Chai
 	links := make([]counter.Link, len(checks))
 	for i := range checks {
 		c := &checks[i]
-		links[i] = counter.Link{Name: c.Name, OverflowOf: c.OverflowOf, Kind: items[i].Kind, Shadow: c.Shadow, Prefetch: c.Prefetch > 0}
+		links[i] = counter.Link{Name: c.Name, OverflowOf: c.OverflowOf, Kind: items[i].Kind, Shadow: c.Shadow, Prefetch: c.Prefetch > 0, Deferred: c.Deferred}
 	}
 	chains, fault := counter.Chains(links)
 	if fault != nil {

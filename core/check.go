@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"time"
 
 	"github.com/weir/weir/core/internal/counter"
 )
@@ -39,12 +40,22 @@ type Check struct {
 	// room for it. A link is a FixedWindow, SlidingWindow, TokenBucket, Quota or Unlimited, and no
 	// shadow. Only the last may have Prefetch.
 	OverflowOf string
+	// Queue makes Allow hold the call for up to this long, rather than deny it. It does so only if every check
+	// that denies has one, and if the call's turn is expected in time. In one process, the calls that wait for a
+	// counter pass in order of arrival. At most 1,000 wait for one counter, and 10,000 in a limiter. A Lockout
+	// with Extend cannot have one.
+	Queue time.Duration
+	// Deferred makes Allow judge the cost, but charge nothing. [Limiter.Settle] bills the call later, if it is to
+	// count. It takes every type that counts but InFlight, and excludes Queue, Prefetch and chains.
+	Deferred bool
 }
 
 // units returns what the check is billed in an op.
 func (c *Check) units(op counter.Op) int64 {
 	if op == counter.OpCharge {
 		return c.Cost
+	} else if c.Deferred {
+		return 0
 	}
 	return max(c.Cost, 1)
 }
@@ -111,11 +122,31 @@ func (c *Check) fill(it *counter.Item) error {
 	if c.Prefetch > 0 && !it.Billable() {
 		return badField("Prefetch", "is set, but applies only to a FixedWindow, SlidingWindow, TokenBucket or Quota").of(c.Name)
 	}
-	if err := c.validHistory(it.Kind); err != nil {
+	if err := cmp.Or(c.validHistory(it.Kind), c.validTiming(it)); err != nil {
 		return err.of(c.Name)
 	}
+	it.Deferred = c.Deferred
 	if it.Counts() {
 		it.Cost = max(c.Cost, 1)
+	}
+	return nil
+}
+
+// validTiming validates Queue and Deferred.
+func (c *Check) validTiming(it *counter.Item) *FieldError {
+	switch {
+	case c.Queue < 0 || c.Queue > maxPeriod:
+		return badField("Queue", "is %v, and must be from 0 to 366 days", c.Queue)
+	case c.Queue > 0 && it.Restarts:
+		return badField("Queue", "cannot go with a Lockout's Extend, since each try would restart the lock")
+	case !c.Deferred:
+		return nil
+	case !it.WrittenBack && it.Storage != counter.NotStored:
+		return badField("Deferred", "is set, but does not apply to an InFlight or a Blocklist")
+	case c.Queue > 0:
+		return badField("Deferred", "cannot go with Queue, since a call that takes nothing has no turn")
+	case c.Prefetch > 0:
+		return badField("Deferred", "cannot go with Prefetch, which charges ahead")
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -50,13 +51,16 @@ type Result struct {
 type Decision struct {
 	// Result is the strictest check that is not a shadow: a denial first, then
 	// the longest wait, then the least remaining. Blocklist and InFlight count
-	// only when they deny, and Unlimited, FailOpen and a Bypassed link never do. With no check to
+	// only when they deny, and Unlimited, FailOpen and a Bypassed link never do. A Deferred check that
+	// passes counts only if no other does. With no check to
 	// report, the decision is allowed and has Max 0.
 	Result
 	// Results has one entry for each check, in order.
 	Results []Result
 	// Degraded says that the outage policy answered some check.
 	Degraded bool
+	// Waited is how long the call was held, by a Queue or in Wait.
+	Waited time.Duration
 
 	receipt *receipt
 }
@@ -85,17 +89,21 @@ func (d *Decision) pickStrictest(op counter.Op, items []counter.Item, outcomes [
 	// A usage page that peeks at a shadow wants its figures.
 	showsShadow := op == counter.OpPeek && !slices.ContainsFunc(d.Results, func(r Result) bool { return !r.Shadow })
 	d.Allowed = true
-	var strictest *Result
+	var strictest, deferred *Result
 	for i := range items {
 		r := &d.Results[i]
 		if r.Shadow && !showsShadow || r.Bypassed || outcomes[i].Source == counter.Unchecked || items[i].Quiet && r.Allowed {
 			continue
 		}
-		if strictest == nil || r.stricterThan(strictest) {
-			strictest = r
+		best := &strictest
+		if items[i].Deferred && r.Allowed && op == counter.OpAllow {
+			best = &deferred
+		}
+		if *best == nil || r.stricterThan(*best) {
+			*best = r
 		}
 	}
-	if strictest != nil {
+	if strictest := cmp.Or(strictest, deferred); strictest != nil {
 		d.Result = *strictest
 	}
 	if showsShadow {

@@ -116,7 +116,7 @@ func (l *Limiter) historyItem(c *Check, client counter.Digest) *counter.Item {
 	if len(c.Key) <= counter.LongestShownKey && slices.Contains(l.opts.ShowKeys, c.Name) {
 		h.Key = strings.Clone(c.Key) // It may be part of a large request.
 	}
-	it := &counter.Item{Name: c.Name, Cost: min(max(c.Cost, 1), counter.MaxUsed), OnOutage: counter.FailLocal}
+	it := &counter.Item{Name: c.Name, Cost: min(c.units(counter.OpAllow), counter.MaxUsed), OnOutage: counter.FailLocal}
 	it.SetLimit(h)
 	it.ID = counter.Identify(client, it.Name, it.Shape)
 	return it

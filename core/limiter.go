@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/core/internal/live"
 	"github.com/weir/weir/core/internal/local"
+	"github.com/weir/weir/core/internal/queue"
 	"github.com/weir/weir/core/internal/remote"
 	"github.com/weir/weir/core/internal/remote/route"
 )
@@ -24,6 +25,7 @@ type Limiter struct {
 	redis *remote.Store
 	live  *live.Service
 
+	lines     queue.Lines
 	corrected corrected
 	closed    atomic.Bool
 	closing   chan struct{}

@@ -19,8 +19,8 @@ type line struct {
 	history *recording
 	chain   *chainBill
 
-	policy       counter.Policy
-	shadow, slot bool
+	policy                 counter.Policy
+	shadow, slot, deferred bool
 	// open says that Settle and Refund apply: the check was billed, and has not been refunded.
 	// refunded tells a line that was from one that was never billed.
 	open, refunded bool
@@ -54,7 +54,7 @@ func (ln *line) item() counter.Item {
 
 // add records what an op has charged for the item.
 func (ln *line) add(it *counter.Item, o *counter.Outcome) {
-	if !o.Denied {
+	if !o.Denied && !it.Deferred {
 		ln.tab.add(it.Cost, o.Charge(), o.At)
 	}
 	if o.Recorded != nil {

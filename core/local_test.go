@@ -67,7 +67,7 @@ func TestWaitTakesAFreedSlotSoon(t *testing.T) {
 		defer cancel()
 		_, err := l.Wait(short, slot)
 		assert.OK(t, err)
-		assert.Equal(t, "waited", time.Since(start), 100*ms)
+		assert.Equal(t, "waited", time.Since(start), 70*ms)
 	})
 }
 

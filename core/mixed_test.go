@@ -46,6 +46,8 @@ var (
 		{core.Check{Name: "first", Limit: core.FixedWindow{Max: 200, Per: 700 * ms, FromFirstHit: true}, History: aYear}, false},
 		{core.Check{Name: "top", Limit: core.Unlimited{}, History: aYear}, false},
 		{core.Check{Name: "strict", Limit: monthly(1e6), OnOutage: core.FailClosed, History: aYear}, true},
+		{core.Check{Name: "queued", Limit: core.TokenBucket{Rate: 100, Per: sec, Burst: 60}, Queue: 300 * ms, History: aYear}, false},
+		{core.Check{Name: "deferred", Limit: monthly(300), Deferred: true, History: aYear}, true},
 		{core.Check{Name: "included", Limit: monthly(300), History: aYear}, true},
 		{core.Check{Name: "own", Limit: core.TokenBucket{Rate: 20, Per: sec, Burst: 50}, History: aYear}, false},
 		{core.Check{Name: "sliding", Limit: core.SlidingWindow{Max: 900, Per: sec}, Prefetch: 100}, false},
@@ -57,7 +59,7 @@ var (
 			{core.Check{Name: "prepaid", OverflowOf: "included", Limit: core.Quota{Max: 200, Per: core.Lifetime}, History: aYear}, true},
 			{core.Check{Name: "overage", OverflowOf: "prepaid", Limit: monthly(900), History: aYear}, true},
 		},
-		"own": {{core.Check{Name: "pool", Key: "global", OverflowOf: "own", Limit: monthly(2000), Prefetch: 100}, true}},
+		"own": {{core.Check{Name: "pool", Key: "global", OverflowOf: "own", Limit: monthly(2000), Prefetch: 100, Queue: 200 * ms}, true}},
 	}
 	// failsOpen is used alone, so that Degraded tells whether it did.
 	failsOpen = mixedRule{core.Check{Name: "open", Limit: monthly(1e6), OnOutage: core.FailOpen, History: aYear}, true}
@@ -76,7 +78,7 @@ type mixture struct {
 }
 
 // features counts what happened in all seeds, to show that none goes untried.
-type features struct{ denied, degraded, prefetched, overridden, overflowed, writtenBack, unconfirmed atomic.Int64 }
+type features struct{ denied, degraded, prefetched, overridden, overflowed, waited, writtenBack, unconfirmed atomic.Int64 }
 
 func TestEveryFeatureTogether(t *testing.T) {
 	server := redistest.Start(t)
@@ -91,7 +93,7 @@ func TestEveryFeatureTogether(t *testing.T) {
 	}
 	for name, count := range map[string]*atomic.Int64{
 		"denied": &seen.denied, "degraded": &seen.degraded, "prefetched": &seen.prefetched,
-		"overridden": &seen.overridden, "overflowed": &seen.overflowed, "written back": &seen.writtenBack, "unconfirmed": &seen.unconfirmed,
+		"overridden": &seen.overridden, "overflowed": &seen.overflowed, "waited": &seen.waited, "written back": &seen.writtenBack, "unconfirmed": &seen.unconfirmed,
 	} {
 		t.Log(name, count.Load())
 		assert.AtLeast(t, name, count.Load(), 1)
@@ -204,6 +206,7 @@ func (m *mixture) observe(_ context.Context, e core.Event) {
 	}
 	count(&m.seen.denied, e.Err == nil && !e.Decision.Allowed)
 	count(&m.seen.degraded, e.Decision.Degraded)
+	count(&m.seen.waited, e.Decision.Allowed && e.Decision.Waited > 0)
 	count(&m.seen.prefetched, e.Prefetched)
 	for i, r := range e.Decision.Results {
 		count(&m.seen.overridden, !e.Decision.Degraded && r.Max != core.Describe(e.Checks[i].Limit).Max)
@@ -270,6 +273,11 @@ func (m *mixture) admit(l *core.Limiter, checks []core.Check, random *rand.Rand)
 		defer cancel()
 		d, err = l.Allow(ctx, withLinks(checks)...)
 		admitted = err == nil && d.Allowed
+		for i := range checks {
+			if checks[i].Deferred {
+				checks[i].Cost = 0
+			}
+		}
 	}
 	m.allowOnly(err, core.ErrUnavailable, core.ErrCostTooHigh, context.DeadlineExceeded)
 	if !admitted || checks[0].Name == failsOpen.Name && d.Degraded {

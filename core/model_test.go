@@ -14,10 +14,10 @@ import (
 // model is a limit as its documentation states it: it keeps every hit, and works
 // out what is used from all of them, in exact fractions. Times are microseconds.
 type model struct {
-	limit       core.Limit
-	hits        []hit
-	lockedUntil int64
-	tokensLeft  *big.Rat // in a bucket, after its last hit
+	limit                 core.Limit
+	hits                  []hit
+	lockedUntil, lastLock int64    // the end of the last lock, and its length
+	tokensLeft            *big.Rat // in a bucket, after its last hit
 }
 
 type hit struct{ at, cost int64 }
@@ -84,8 +84,14 @@ func (m *model) allow(now, cost int64) (allowed bool, remaining int64) {
 		}
 		m.hits, remaining = append(m.hits, hit{now, cost}), remaining-cost
 	}
-	if locks && (allowed && remaining == 0 || lock.Extend && now < m.lockedUntil) {
-		m.lockedUntil = now + lock.LockFor.Microseconds()
+	if locks && allowed && remaining == 0 {
+		m.lastLock = max(min(2*m.lastLock, lock.MaxLockFor.Microseconds()), lock.LockFor.Microseconds())
+		if now >= m.lockedUntil+max(lock.MaxLockFor, day).Microseconds() {
+			m.lastLock = lock.LockFor.Microseconds()
+		}
+		m.lockedUntil = now + m.lastLock
+	} else if lock.Extend && now < m.lockedUntil {
+		m.lockedUntil = now + m.lastLock
 	}
 	return allowed, remaining
 }
@@ -112,6 +118,10 @@ var limitMakers = map[string]func(n int64, per time.Duration) core.Limit{
 	"SlidingLog": func(n int64, per time.Duration) core.Limit { return core.SlidingLog{Max: n%50 + 1, Per: per} },
 	"Lockout": func(n int64, per time.Duration) core.Limit {
 		return core.Lockout{Max: n%50 + 1, Per: per, LockFor: (per/2 + ms).Truncate(time.Microsecond)}
+	},
+	"Growing": func(n int64, per time.Duration) core.Limit {
+		first := (per/16 + ms).Truncate(time.Microsecond)
+		return core.Lockout{Max: n%50 + 1, Per: per, LockFor: first, MaxLockFor: 11 * first, Extend: n%2 == 0}
 	},
 	"Extend": func(n int64, per time.Duration) core.Limit {
 		return core.Lockout{Max: n%50 + 1, Per: per, LockFor: min(2*per, 366*day), Extend: true}

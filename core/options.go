@@ -53,15 +53,14 @@ type Options struct {
 	// Now is the clock of [NewLocal], for tests and simulations. The default is time.Now.
 	// [New] refuses it, since its clock is Redis's.
 	Now func() time.Time
-	// Observe is called once for each Allow, on the caller's goroutine, and for
-	// each try that Wait makes.
+	// Observe is called once for each Allow or Wait, on the caller's goroutine.
 	Observe func(context.Context, Event)
 	// OnUsage is called each time that a call is billed, or its bill is corrected, on the
 	// goroutine of that call. See [Usage].
 	OnUsage func(context.Context, Usage)
 }
 
-// Event describes one call of Allow.
+// Event describes one call of Allow or Wait.
 type Event struct {
 	_ struct{}
 
@@ -74,7 +73,7 @@ type Event struct {
 	Cached bool
 	// Prefetched says that every counted check was paid with credit, so Redis was not asked.
 	Prefetched bool
-	// Elapsed is how long Allow took.
+	// Elapsed is how long the call took, with its Decision's Waited.
 	Elapsed time.Duration
 	// Err is what Allow returned, or else the cause of a degraded decision.
 	Err error

@@ -38,6 +38,7 @@ func (l *Limiter) conclude(ctx context.Context, op counter.Op, checks []Check, c
 	for i := range items {
 		check, it, o, ln := &checks[i], &items[i], &outcomes[i], &r.lines[i]
 		ln.name, ln.key, ln.limit, ln.policy, ln.shadow = check.Name, check.Key, check.Limit, it.OnOutage, check.Shadow
+		ln.deferred = check.Deferred
 		if admitted && it.History != nil {
 			ln.history = &recording{item: it.HistoryItem()}
 			ln.history.item.Cost, ln.history.item.Stamp = 0, l.timeOf(o, outcomes)

@@ -24,7 +24,7 @@ import (
 // link that admitted this one. After less, what is left moves to the first link with room. The
 // result is that of the link with the newest units.
 //
-// The check must be a [FixedWindow], [SlidingWindow], [TokenBucket] or [Quota], the only
+// The check must be a [FixedWindow], [SlidingWindow], [TokenBucket] or [Quota], or be Deferred, and the only
 // one of its name, and total from 0 to 10^12. Anything else is [ErrInvalid]. In an outage the
 // total is billed and written back under every policy, and [FailClosed] also returns [ErrUnavailable]
 // if Redis had to be asked.
@@ -44,7 +44,7 @@ func (l *Limiter) Settle(ctx context.Context, d Decision, name string, total int
 	if len(lines) > 1 {
 		return nothingToDo, fmt.Errorf("%w settlement: the decision has several checks named %q; give each its own Name", ErrInvalid, name)
 	}
-	if err := checkMetered(new(lines[0].item())); err != nil {
+	if err := checkMetered(new(lines[0].item())); err != nil && !lines[0].deferred {
 		return nothingToDo, err
 	}
 	ctx = context.WithoutCancel(ctx)
@@ -103,10 +103,21 @@ func (r *receipt) settle(ctx context.Context, ln *line, total int64) (correction
 	if ln.history != nil {
 		items[0].History.Cost = total - ln.history.counted
 	}
-	c.outcome = r.limiter.ask(ctx, counter.OpCharge, items)[0]
+	c.outcome = r.limiter.chargeSpent(ctx, items)
 	c.item, c.item.OnOutage = items[0], ln.policy
 	ln.add(&c.item, &c.outcome)
 	return corrections, ln
+}
+
+// chargeSpent adds an item's cost to its counter. A log or a lockout has no debt, so it takes only a cost that fits.
+func (l *Limiter) chargeSpent(ctx context.Context, item []counter.Item) counter.Outcome {
+	l.override(ctx, counter.OpCharge, item)
+	it := &item[0]
+	if it.Billable() {
+		return l.run(ctx, counter.OpCharge, item)[0]
+	}
+	it.Cost = min(it.Cost, it.Max+1)
+	return l.run(ctx, counter.OpAllow, item)[0]
 }
 
 // Charge bills units that are already spent. It never denies, and a cost may exceed the
@@ -123,6 +134,7 @@ func (l *Limiter) Charge(ctx context.Context, checks ...Check) (d Decision, err 
 	for i := range c.items {
 		it := &c.items[i]
 		it.SetCost(checks[i].Cost)
+		it.Deferred = false
 		if err := checkMetered(it); err != nil {
 			return d, err
 		}

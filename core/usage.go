@@ -42,6 +42,9 @@ func (l *Limiter) billCorrections(ctx context.Context, corrections []correction)
 	for i := range corrections {
 		c := &corrections[i]
 		l.corrected.add(c.item.Name, c.units)
+		if c.units < 0 {
+			l.wakeWaiters(ctx, c)
+		}
 		l.bill(ctx, &c.item, &c.outcome, c.units)
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -94,6 +95,16 @@ var stories = map[string]func(*testing.T, *site){
 		s.gets(429, "192.0.2.2", "POST /shops/%61cme/domains", "retry in 1 s")
 		s.Advance(time.Second)
 		s.gets(200, "192.0.2.1", "POST /shops/acme/domains")
+	},
+	"a scanner is banned for longer each time": func(t *testing.T, s *site) {
+		for _, ban := range []time.Duration{time.Minute, 2 * time.Minute} {
+			for range 20 {
+				s.gets(404, "192.0.2.1", "GET /wp-admin")
+			}
+			s.gets(429, "192.0.2.1", "GET /data", "scanners", fmt.Sprint("retry in ", ban.Seconds(), " s"))
+			assert.Equal(t, "others served", s.served(30, "192.0.2.2", "GET /data"), 30)
+			s.Advance(ban)
+		}
 	},
 	"anonymous callers behind a proxy": func(t *testing.T, s *site) {
 		assert.Equal(t, "served", s.served(70, "192.0.2.1", "GET /data"), 60)

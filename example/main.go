@@ -45,6 +45,8 @@ const usage = `Serving on $URL. Try:
   # a worker paces these calls to a partner
   curl -X POST -H 'Authorization: Bearer bob-token' $URL/sync
   curl $URL/metrics
+  # 20 unknown paths in a minute earn a ban of a minute, and each further ban is twice as long
+  for i in $(seq 21); do curl $URL/wp-admin/$i; done
 
 Once those have used its rules, change its limits while it runs:
 

@@ -12,6 +12,11 @@ rules:
     key: ip
     limit: {type: sliding_log, max: 60, per: 1m}
 
+  - name: scanners
+    key: ip
+    count_on: [404]
+    limit: {type: lockout, max: 20, per: 1m, lock_for: 1m, max_lock_for: 24h}
+
   - name: login
     routes: [POST /login]
     key: body:user

@@ -49,6 +49,10 @@ func (a *api) rules(byIP keyfunc.Func) []gate.Rule {
 			Limit: core.SlidingLog{Max: 60, Per: time.Minute},
 		},
 		{
+			Name: "scanners", Key: byIP, CountOn: func(status int) bool { return status == http.StatusNotFound },
+			Limit: core.Lockout{Max: 20, Per: time.Minute, LockFor: time.Minute, MaxLockFor: 24 * time.Hour},
+		},
+		{
 			Name: "login", Routes: []string{"POST /login"}, Key: keyfunc.Map(keyfunc.Body("user"), loginName),
 			Limit: loginLock, RefundOn: func(status int) bool { return status == http.StatusOK },
 		},

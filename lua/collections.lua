@@ -52,20 +52,28 @@ end
 --   termsOf(stamp, ...)        names the limit's numbers in a table
 --   take(terms, key, charge)   judges the cost, and charges it if it fits and charge is true
 --   change(terms, key)         does any op but allow, peek and reset
+--
+-- If the terms have a companion, that keeps a second key, and adds to the answer, as lock_levels.lua does.
 function collections.type(termsOf, take, change)
   local terms, termsAt -- The calls of a run mostly share theirs.
-  return function(key, act, cost, at, stamp, n1, n2, n3, n4)
+  return function(key, act, cost, at, stamp, n1, n2, n3, n4, index)
     if at ~= termsAt then
       terms, termsAt = termsOf(stamp or 0, n1, n2, n3, n4), at
     end
     terms.cost = cost
-    if not act or op == 'allow' then
-      return take(terms, key, act)
-    elseif op ~= 'reset' then
-      return change(terms, key)
+    local companion, count, used, reset, refill, wait, charged = terms.companion
+    if companion then
+      companion.open(terms, KEYS[index + 1])
     end
-    local _, used, reset, refill, wait = take(terms, key, false)
-    redis.call('DEL', key)
-    return 1, used, reset, refill, wait, 0
+    if not act or op == 'allow' then
+      count, used, reset, refill, wait, charged = take(terms, key, act)
+    elseif op ~= 'reset' then
+      count, used, reset, refill, wait, charged = change(terms, key)
+    else
+      count, used, reset, refill, wait = take(terms, key, false)
+      count, charged = 1, 0
+      redis.call('DEL', key)
+    end
+    return count, used, reset, refill, wait, charged, companion and companion.close(terms, act)
   end
 end

@@ -52,12 +52,16 @@ local function runCalls(request, plan, op, now, reply, row)
     end
 
     local act = allowed and not judging
-    local earlier, count, found, reset, refill, wait, charged
+    local earlier, count, found, reset, refill, wait, charged, suffix
     if id > 0 then
+      if id == 255 then
+        act, id = false, 0
+      else
 --include once_before.lua  earlier
+      end
     end
     if check then
-      count, found, reset, refill, wait, charged = check(keys[key], act, cost, at, stamp, n1, n2, n3, n4)
+      count, found, reset, refill, wait, charged, suffix = check(keys[key], act, cost, at, stamp, n1, n2, n3, n4, key)
     elseif view then
 --include records.lua  count, found
     else
@@ -79,6 +83,7 @@ local function runCalls(request, plan, op, now, reply, row)
     else
       if reset then
         found = string.format('%d %d %d %d %d %d', count, found, reset, refill, wait, charged)
+        found = suffix and found .. suffix or found
       elseif count ~= hits then
         found = count .. ' ' .. found
         allowed = allowed and (op ~= 'allow' or byte(plan, row + 10) > 0)

@@ -16,7 +16,7 @@
 --   6     its key's index
 --   7     how many equal calls it stands for
 --   8     how many more rows its call has
---   9     its id's index in KEYS, or 0
+--   9     its id's index in KEYS, or 0, or 255 for a check that is judged and not charged
 --   10    1 if a later row has the same key
 --   11    1 for a shadow, or 2 for a history that follows the only other row of its call, a record
 --

@@ -176,3 +176,14 @@ func TestEveryTopology(t *testing.T) {
 		})
 	}
 }
+
+func TestShowGivesTheNextLock(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	term := newTerminal(t, server.Addr)
+	liveApp(t, server.Client(), term, "", core.Check{Name: "ban", Key: "bob", Limit: core.Lockout{Max: 1, Per: time.Hour, LockFor: time.Hour, MaxLockFor: day}})
+	assert.Contains(t, term.ok("weir show bob"), "LOCKED", "The next lock under ban would last 2h.")
+	assert.Contains(t, term.ok("weir show bob --json"), `"next_lock_seconds": 7200`)
+	term.ok("weir reset bob")
+	assert.Contains(t, term.ok("weir show bob"), "would last 1h.")
+}

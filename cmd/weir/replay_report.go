@@ -66,6 +66,17 @@ func (r replayReport) describeRules(p *page) {
 		}
 	}
 	section(p, "Overflow:", overflows)
+	var delays [][]string
+	for _, rule := range r.Rules {
+		if d := rule.Delays; d != nil {
+			seconds := func(s float64) string { return fmt.Sprintf("%.3f s", s) }
+			delays = append(delays, []string{rule.Name, withShare(d.Requests, rule.Requests), seconds(d.P50), seconds(d.P99), seconds(d.Longest)})
+		}
+	}
+	if delays != nil {
+		p.lines([]string{"", "Delayed by a queue, and then served:"})
+		p.table([]string{"RULE", "REQUESTS", "P50", "P99", "LONGEST"}, delays)
+	}
 }
 
 func (r replayReport) describeWorstHit(p *page) {

@@ -36,7 +36,7 @@ func TestReplayKeepsALogsTextAsText(t *testing.T) {
 	assert.Contains(t, asJSON, `"requests": 7`, `"denied": 2`, `"skipped": 1`, `"name": "rate"`)
 	var report replay.Report
 	assert.OK(t, json.Unmarshal([]byte(asJSON), &report))
-	assert.Equal(t, "the key", report.Rules[2].WorstHit[0].Key, "\x1b[2J\u202e<b>")
+	assert.Equal(t, "the key", report.Rules[3].WorstHit[0].Key, "\x1b[2J\u202e<b>")
 }
 
 func TestReplayRefusals(t *testing.T) {

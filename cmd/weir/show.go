@@ -64,6 +64,8 @@ type counterEntry struct {
 	Shadow     bool       `json:"shadow"`
 	ResetsAt   *time.Time `json:"resets_at"`
 	PeriodEnd  *time.Time `json:"period_end"`
+	// NextLockSeconds is zero unless its locks grow.
+	NextLockSeconds float64 `json:"next_lock_seconds"`
 	// Limits has one entry for each capacity that the counter may have, from the smallest.
 	Limits []limitEntry `json:"limits"`
 
@@ -101,7 +103,7 @@ func countersOf(usage []control.Usage, overrides []control.Override) []counterEn
 func newCounter(u control.Usage, overrides []control.Override) counterEntry {
 	e := counterEntry{
 		Rule: u.Rule.Name, Type: u.Rule.Type, PerSeconds: u.Rule.Per.Seconds(), Used: u.Used, Locked: u.Locked,
-		PeriodEnd: jsonTime(u.PeriodEnd), Limits: []limitEntry{}, first: u,
+		PeriodEnd: jsonTime(u.PeriodEnd), NextLockSeconds: u.NextLock.Seconds(), Limits: []limitEntry{}, first: u,
 	}
 	if u.ResetAfter > 0 {
 		e.ResetsAt = jsonTime(time.Now().Add(u.ResetAfter))
@@ -131,6 +133,11 @@ func (r showReport) describe(p *page) {
 	}
 	if len(rows) > 0 {
 		p.table([]string{"RULE", "USED", "CAPACITY", "USAGE", "STATE", "RESETS"}, rows)
+	}
+	for _, e := range r.Counters {
+		if e.first.NextLock > 0 {
+			p.line("The next lock under " + e.Rule + " would last " + exactly(e.first.NextLock) + ".")
+		}
 	}
 	if len(r.Overrides) > 0 {
 		if len(rows) > 0 {

@@ -1,6 +1,7 @@
 package control_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/control"
 	"github.com/weir/weir/internal/testkit/assert"
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 // tens has each type that counts, with a capacity of 10.
@@ -104,4 +106,20 @@ func TestAShadowIsCountedAndListedApartButNeverDenied(t *testing.T) {
 		top := s.awaitTop(2)
 		assert.Equal(t, "top", fmt.Sprintf("%s %v %s %v", top[0].Key, top[0].Shadow, top[1].Key, top[1].Shadow), "bob false alice true")
 	})
+}
+
+func TestAWaitIsAtMostOneDenialInTop(t *testing.T) {
+	s := newSite(t, redistest.Start(t).Client())
+	slot := core.Check{Name: "api", Key: "alice", Limit: core.InFlight{Max: 1}, Queue: 600 * time.Millisecond}
+	held := s.decide(slot)
+	assert.Equal(t, "a call that waits in vain", s.decide(slot).Allowed, false)
+	ctx, cancel := context.WithCancel(t.Context())
+	time.AfterFunc(50*time.Millisecond, cancel)
+	_, err := s.limiter.Wait(ctx, slot)
+	assert.Error(t, err, context.Canceled)
+	assert.OK(t, s.limiter.Release(t.Context(), held))
+	s.decide(core.Check{Name: "later", Key: "alice", Limit: core.Quota{Per: core.Lifetime}})
+	for _, denials := range s.awaitTop(2) {
+		assert.Equal(t, "denials by "+denials.Name, denials.Count, 1)
+	}
 }

@@ -30,6 +30,8 @@ type Usage struct {
 	PeriodEnd time.Time
 	// Locked says that a Lockout is locked, or that a Blocklist holds a block.
 	Locked bool
+	// NextLock is how long the client's next lock would be, under a Lockout with a MaxLockFor.
+	NextLock time.Duration
 }
 
 // Usage returns how a client stands under every limit that Rules lists, or under those of
@@ -71,6 +73,9 @@ func usageOf(rule Rule, it *counter.Item, o *counter.Outcome) Usage {
 	if !it.Endless {
 		u.RetryAfter = time.Duration(o.Wait) * time.Microsecond
 	}
+	if it.Memory > 0 {
+		u.NextLock = time.Duration(it.Limit.(counter.Grower).NextLock(o.Record, o.At)) * time.Microsecond
+	}
 	if it.Counts() {
 		u.Used = min(o.Used, counter.MaxUsed)
 	}
@@ -91,7 +96,7 @@ func (c *Control) Reset(ctx context.Context, client Client, name string) (names 
 	items = slices.DeleteFunc(items, func(it counter.Item) bool { return it.Endless && name == "" })
 	outcomes, err := c.run(ctx, counter.OpReset, items)
 	for i := range outcomes {
-		if outcomes[i].Reset > 0 {
+		if outcomes[i].FoundState(&items[i]) {
 			names = append(names, items[i].Name)
 		}
 	}

@@ -17,6 +17,8 @@ type application struct {
 	links []core.Check
 	// refundOn is the rule's, or else that of an outer rule whose charge this one has taken over.
 	refundOn func(status int) bool
+	// countOn is nil unless the check is Deferred.
+	countOn func(status int) bool
 	// After a status that bears out the doubt, the request pays only sureCost.
 	doubt    doubt
 	sureCost int64
@@ -72,11 +74,12 @@ func (r *rule) apply(req keyfunc.Request, t *target) (a application, applies boo
 		return a, false, nil
 	case err != nil || a.check.Cost == 0:
 		return a, false, err
-	case r.Shadow && r.LimitFor != nil:
+	}
+	a.rule, a.refundOn, a.countOn, a.check.Deferred = r, r.RefundOn, r.CountOn, r.CountOn != nil
+	if r.Shadow && r.LimitFor != nil {
 		// An invalid limit would fail the whole Allow, and a shadow must never fail a request.
 		err = a.check.Validate()
 	}
-	a.rule, a.refundOn = r, r.RefundOn
 	a.onRoute = r.ResetOn != nil && (len(r.routes) == 0 || surelyChecks(r.routes, t))
 	if a.doubt = t.doubtOf(&a, closest); a.doubt == noDoubt && a.isBilled() {
 		a.doubt, a.sureCost = t.doubtOf(&a, price.doubted), price.sure

@@ -32,11 +32,11 @@ func linkUp(rules []rule) error {
 	for i := range rules {
 		r := &rules[i]
 		kind := counter.KindOf(core.Describe(r.sampleLimit()).Type)
-		links[i] = counter.Link{Name: r.Name, OverflowOf: r.OverflowOf, Kind: kind, Shadow: r.Shadow, Prefetch: r.Prefetch > 0}
+		links[i] = counter.Link{Name: r.Name, OverflowOf: r.OverflowOf, Kind: kind, Shadow: r.Shadow, Prefetch: r.Prefetch > 0, Deferred: r.CountOn != nil}
 	}
 	chains, fault := counter.Chains(links)
 	if fault != nil {
-		return &core.FieldError{Name: fault.Name, Field: fault.Field, Problem: fault.Problem}
+		return ofRule(&core.FieldError{Name: fault.Name, Field: fault.Field, Problem: fault.Problem})
 	}
 	for _, chain := range chains {
 		for _, i := range chain[1:] {

@@ -74,7 +74,7 @@ func (o *Options) ruleSet() (*RuleSet, error) {
 }
 
 // Admit decides a request and sets its headers. If the verdict has a Status, the caller
-// answers with [Verdict.Refuse]. Otherwise it runs the handler through [Verdict.Serve], or
+// answers with [Verdict.Refuse]. Under a Queue it may first wait. Otherwise it runs the handler through [Verdict.Serve], or
 // runs it itself and then, whatever happens, calls [Verdict.Finish].
 func (g *Gate) Admit(req keyfunc.Request, header http.Header) Verdict {
 	v := Verdict{gate: g, request: req.HTTP}
@@ -102,12 +102,16 @@ func (g *Gate) Admit(req keyfunc.Request, header http.Header) Verdict {
 // decide first, and see its status.
 func (v *Verdict) refuseFor(rule string, err error, req *keyfunc.Request, header http.Header, names []string) {
 	if wantsKey(err) {
-		// The handler will not run, so nothing is billed or held for it, and no count is reset.
+		// The handler will not run, so nothing is billed or held for it, it does not wait, and no count is reset.
 		v.applied = slices.DeleteFunc(v.applied, func(a application) bool {
 			return a.isBilled() || is[core.InFlight](a.check.Limit)
 		})
 		for i := range v.applied {
-			v.applied[i].onRoute = false
+			a := &v.applied[i]
+			a.onRoute, a.check.Queue = false, 0
+			for n := range a.links {
+				a.links[n].Queue = 0
+			}
 		}
 		v.decide(req, header, names)
 		if v.Status != 0 {
@@ -156,14 +160,17 @@ func (v *Verdict) applyRules(inForce *edition, req *keyfunc.Request) (refuser st
 // decide asks the limiter about any checks, and sets the headers. names are those of all the rules.
 func (v *Verdict) decide(req *keyfunc.Request, header http.Header, names []string) {
 	v.outer, _ = req.Value(VerdictKey).(*Verdict)
-	v.takeOverRepeats()
+	ctx := v.takeOverRepeats()
 	if len(v.applied) == 0 {
 		return
 	}
-	g, ctx := v.gate, v.request.Context()
+	g := v.gate
 	checks := make([]core.Check, 0, 4) // A small constant capacity keeps this off the heap.
 	for i := range v.applied {
 		checks = append(append(checks, v.applied[i].check), v.applied[i].links...)
+	}
+	if slices.ContainsFunc(checks, hasQueue) {
+		watchForLeaving(v.request)
 	}
 	// X-RateLimit-Reset is this time plus ResetAfter, rounded up. It is read before the
 	// call: a time read afterwards would turn a window that ends at :00 into :01.
@@ -180,7 +187,7 @@ func (v *Verdict) decide(req *keyfunc.Request, header http.Header, names []strin
 		v.fail(header, err)
 		return
 	}
-	v.Decided = true
+	v.Decided, v.asked = true, v.asked.Add(v.Decision.Waited)
 	v.Decision.Exempt(names)
 	if v.outer != nil {
 		v.report = v.outer.report

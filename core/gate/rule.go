@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/keyfunc"
@@ -50,6 +51,13 @@ type Rule struct {
 	// that is not spelled as in Routes, any but a POST to a route without a method, and one below a
 	// subtree for which the router shows no route. So does any request while Redis is away.
 	ResetOn func(status int) bool
+	// CountOn, if set, charges a request only after its response, and only for a status that it accepts.
+	// The rule still refuses a client for whom its cost does not fit, but reserves nothing, so parallel
+	// requests can outrun it. It is for scanners: a login needs RefundOn. Where the final status is not known,
+	// nothing is counted. It takes every type that counts but InFlight, and excludes RefundOn, Queue, Prefetch and chains.
+	CountOn func(status int) bool
+	// Queue holds a request for up to this long, rather than refuse it, as in [core.Check].
+	Queue time.Duration
 	// Shadow counts and reports the rule, but never lets it refuse a request.
 	Shadow bool
 	// OnOutage says what to do when Redis does not answer. Zero means the limiter's policy.
@@ -96,7 +104,7 @@ func (r *Rule) fill(req *keyfunc.Request, check *core.Check) error {
 		}
 	}
 	check.Name, check.Key, check.Limit, check.Shadow, check.OnOutage = r.Name, key, limit, r.Shadow, r.OnOutage
-	check.Prefetch, check.History, check.OverflowOf = r.Prefetch, r.History, r.OverflowOf
+	check.Prefetch, check.History, check.OverflowOf, check.Queue = r.Prefetch, r.History, r.OverflowOf, r.Queue
 	return nil
 }
 
@@ -108,6 +116,8 @@ func (r *Rule) validateFields() error {
 		return r.badField("Limit", "it needs exactly one of Limit and LimitFor")
 	case r.Cost != nil && len(r.Costs) > 0:
 		return r.badField("Cost", "it has both Cost and Costs")
+	case r.CountOn != nil && r.RefundOn != nil:
+		return &core.FieldError{Name: r.Name, Field: "CountOn", Problem: "cannot go with RefundOn, since it charges only the statuses that count"}
 	}
 	return r.validateLink()
 }
@@ -137,12 +147,21 @@ func compile(r Rule) (rule, error) {
 	}
 	sample := core.Check{
 		Name: r.Name, Key: "sample", Limit: r.sampleLimit(), Shadow: r.Shadow, OnOutage: r.OnOutage, Prefetch: r.Prefetch, History: r.History,
+		Queue: r.Queue, Deferred: r.CountOn != nil,
 	}
 	if err := sample.Validate(); err != nil {
-		return compiled, err
+		return compiled, ofRule(err)
 	}
 	err := compiled.parseRoutes()
 	return compiled, err
+}
+
+// ofRule gives an error about a check's field the name that the field has in a rule.
+func ofRule(err error) error {
+	if bad, ok := errors.AsType[*core.FieldError](err); ok && bad.Field == "Deferred" {
+		bad.Field = "CountOn"
+	}
+	return err
 }
 
 func (r *rule) parseRoutes() (err error) {

@@ -13,7 +13,7 @@ import (
 )
 
 // Serve runs the handler of a request that was let through, and returns its error. It keeps the
-// rate-limit headers on the response. Then, also after a panic, it applies RefundOn and ResetOn, and
+// rate-limit headers on the response. Then, also after a panic, it applies RefundOn, CountOn and ResetOn, and
 // frees the request's InFlight slots: after a hijack, once the connection is closed.
 //
 // w points to where the handler gets its writer. If a rule applied, Serve puts a writer

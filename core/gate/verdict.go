@@ -42,10 +42,12 @@ func (v *Verdict) Denied() bool { return v.denied }
 // NeedsStatus reports whether a rule depends on the handler's status.
 func (v *Verdict) NeedsStatus() bool {
 	return v.Decided && v.Status == 0 &&
-		slices.ContainsFunc(v.applied, func(a application) bool { return a.refundOn != nil || a.rule.ResetOn != nil || a.doubt != noDoubt })
+		slices.ContainsFunc(v.applied, func(a application) bool {
+			return a.refundOn != nil || a.countOn != nil || a.rule.ResetOn != nil || a.doubt != noDoubt
+		})
 }
 
-// Finish releases the request's InFlight slots, and applies RefundOn and ResetOn.
+// Finish releases the request's InFlight slots, and applies RefundOn, CountOn and ResetOn.
 // status is the handler's, or zero if it is not known, which leaves every charge standing.
 // [Verdict.Serve] does this itself.
 func (v *Verdict) Finish(status int) {
@@ -60,7 +62,7 @@ func (v *Verdict) release() {
 	v.gate.logUnexpected(ctx, v.gate.limiter.Release(ctx, v.Decision))
 }
 
-// settle applies RefundOn and ResetOn.
+// settle applies RefundOn, CountOn and ResetOn.
 func (v *Verdict) settle(status int) {
 	g, ctx := v.gate, v.request.Context()
 	// A handler that stops early without writing anything appears to have answered 200.
@@ -77,10 +79,16 @@ func (v *Verdict) settle(status int) {
 	for _, a := range v.applied {
 		reset := a.rule.ResetOn != nil && a.rule.ResetOn(status)
 		turnedAway := a.doubt.turnedAway(status)
-		if a.refundOn != nil && a.refundOn(status) || reset && !a.onRoute || turnedAway && a.sureCost == 0 {
+		cost := a.check.Cost
+		if turnedAway {
+			cost = a.sureCost
+		}
+		switch {
+		case a.countOn != nil && !a.countOn(status):
+		case a.refundOn != nil && a.refundOn(status) || reset && !a.onRoute || cost == 0:
 			refunds = append(refunds, a.rule.Name)
-		} else if turnedAway {
-			_, err := g.limiter.Settle(ctx, v.Decision, a.rule.Name, a.sureCost)
+		case turnedAway || a.countOn != nil:
+			_, err := g.limiter.Settle(ctx, v.Decision, a.rule.Name, cost)
 			g.logUnexpected(ctx, err)
 		}
 		if reset && a.onRoute {

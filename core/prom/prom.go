@@ -6,7 +6,8 @@
 //	weir_cached_decisions_total          calls that the deny cache answered
 //	weir_prefetched_decisions_total      calls that credit taken ahead answered
 //	weir_errors_total{cause}             calls that failed: invalid, unavailable, closed or context
-//	weir_decision_duration_seconds       how long calls took
+//	weir_decision_duration_seconds       how long calls took, apart from any wait
+//	weir_wait_seconds                    how long calls were held, by a Queue or in Wait
 //
 // [Collector.Watch] adds the units of Settle and Charge to weir_units_total, and those given back:
 //
@@ -50,7 +51,7 @@ type Collector struct {
 	decisions, errors *prometheus.CounterVec
 	degraded, cached  prometheus.Counter
 	prefetched        prometheus.Counter
-	duration          prometheus.Histogram
+	duration, wait    prometheus.Histogram
 	stats             *statsCollector
 	units             *unitsCollector
 }
@@ -72,6 +73,9 @@ func New(opts Options) *Collector {
 		duration: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: "weir_decision_duration_seconds", Help: "How long calls took.", ConstLabels: opts.ConstLabels, Buckets: opts.Buckets,
 		}),
+		wait: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "weir_wait_seconds", Help: "How long calls were held.", ConstLabels: opts.ConstLabels, Buckets: prometheus.ExponentialBuckets(0.005, 2, 15),
+		}),
 		stats: newStatsCollector(opts.ConstLabels),
 	}
 	c.units = newUnitsCollector(&c.stats.limiter, opts.ConstLabels)
@@ -82,10 +86,13 @@ func New(opts Options) *Collector {
 	return c
 }
 
-// Observe counts one call of Allow.
+// Observe counts one call of Allow or Wait.
 func (c *Collector) Observe(_ context.Context, event core.Event) {
 	d := &event.Decision
-	c.duration.Observe(event.Elapsed.Seconds())
+	c.duration.Observe((event.Elapsed - d.Waited).Seconds())
+	if d.Waited > 0 {
+		c.wait.Observe(d.Waited.Seconds())
+	}
 	if d.Degraded {
 		c.degraded.Inc()
 	}
@@ -102,9 +109,10 @@ func (c *Collector) Observe(_ context.Context, event core.Event) {
 		}
 	}
 	switch {
+	case d.Results != nil:
 	case errors.Is(event.Err, core.ErrCostTooHigh): // a 429 to the client
 		c.decisions.WithLabelValues(d.Name, "denied").Inc()
-	case event.Err != nil && d.Results == nil:
+	case event.Err != nil:
 		c.errors.WithLabelValues(cause(event.Err)).Inc()
 	}
 }
@@ -142,7 +150,7 @@ func cause(err error) string {
 }
 
 func (c *Collector) parts() []prometheus.Collector {
-	return []prometheus.Collector{c.decisions, c.errors, c.degraded, c.cached, c.prefetched, c.duration, c.stats, c.units}
+	return []prometheus.Collector{c.decisions, c.errors, c.degraded, c.cached, c.prefetched, c.duration, c.wait, c.stats, c.units}
 }
 
 // Describe implements [prometheus.Collector].

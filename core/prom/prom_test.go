@@ -69,6 +69,7 @@ weir_prefetched_decisions_total 0
 weir_units_total{rule="api"} 2
 weir_units_total{rule="local"} 1
 weir_units_total{rule="trial"} 2
+weir_wait_seconds_count 0
 `)
 }
 
@@ -86,6 +87,6 @@ func TestTwoLimitersShareARegistry(t *testing.T) {
 		}
 		assert.Equal(t, family.GetName(), len(family.GetMetric()), series)
 	}
-	assert.Equal(t, "families", len(families), 5)
+	assert.Equal(t, "families", len(families), 6)
 	assert.Equal(t, "buckets", len(families[1].GetMetric()[0].GetHistogram().GetBucket()), 1)
 }

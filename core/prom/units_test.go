@@ -2,10 +2,14 @@ package prom_test
 
 import (
 	"fmt"
+	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/prom"
@@ -49,4 +53,21 @@ weir_refunded_units_total included 0
 weir_refunded_units_total overage 8
 weir_units_total included 10
 weir_units_total overage 16`)
+}
+
+func TestAWaitIsOneVerdictAndIsNotTheDecisionsDuration(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		collector, registry := prom.New(prom.Options{}), prometheus.NewPedanticRegistry()
+		registry.MustRegister(collector)
+		limiter, err := core.NewLocal(core.Options{Observe: collector.Observe})
+		assert.OK(t, err)
+		for range 2 {
+			_, err := limiter.Wait(t.Context(), core.Check{Name: "pace", Key: "all", Limit: core.TokenBucket{Rate: 1, Per: 12 * time.Second}})
+			assert.OK(t, err)
+		}
+		page := httptest.NewRecorder()
+		promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(page, httptest.NewRequest("GET", "/", nil))
+		assert.Contains(t, page.Body.String(), "weir_wait_seconds_sum 12\n", "weir_wait_seconds_count 1\n",
+			"weir_decision_duration_seconds_sum 0\n", "weir_decision_duration_seconds_count 2\n")
+	})
 }

@@ -114,3 +114,25 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestQueuesAndBans(t *testing.T) {
+	const ban = "rules:\n- {name: a, key: ip, count_on: [404], limit: {type: lockout, max: 3, per: 1m, lock_for: 1m, max_lock_for: 24h}}\n"
+	file, err := Parse([]byte(ban + "- {name: b, key: ip, queue: 2s, limit: {type: in_flight, max: 3}}"))
+	assert.OK(t, err)
+	a := file.Rules[0]
+	assert.Equal(t, "fields", fmt.Sprint(a.CountOn(404), a.CountOn(200), a.Limit.(core.Lockout).MaxLockFor, file.Rules[1].Queue), "true false 24h0m0s 2s")
+	for change, message := range map[[2]string]string{
+		{"[404]", "[]"}:                      "count_on: it is empty",
+		{"[404]", "[404], refund_on: [200]"}: "count_on cannot go with RefundOn",
+		{"[404]", "[404], queue: 2s"}:        "count_on cannot go with Queue",
+		{"count_on: [404]", "queue: 2"}:      "2 has no unit",
+		{"24h", "1s"}:                        "limit.max_lock_for: it is 1s, and must be from",
+	} {
+		_, err := Parse([]byte(strings.Replace(ban, change[0], change[1], 1)))
+		assert.Error(t, err, core.ErrInvalid, message)
+		assert.Equal(t, "problems in "+err.Error(), strings.Count(err.Error(), "\n"), 1)
+	}
+	file, err = Parse([]byte(strings.Replace(ban, "ip, count_on: [404]", "header:User, count_on: [401]", 1)))
+	assert.OK(t, err)
+	assert.Contains(t, fmt.Sprint(file.Warnings()), "for a login use refund_on")
+}

@@ -54,6 +54,8 @@ func (r *reader) rule(n *node) Rule {
 		"plans":       func(n *node) { rule.Plans = r.plans(n) },
 		"costs":       func(n *node) { rule.Costs = r.costs(n) },
 		"refund_on":   func(n *node) { rule.RefundOn = r.statuses(n) },
+		"count_on":    func(n *node) { rule.CountOn = r.countOn(n) },
+		"queue":       func(n *node) { rule.Queue = r.duration(n) },
 		"reset_on":    func(n *node) { rule.ResetOn = r.statuses(n) },
 		"shadow":      func(n *node) { rule.Shadow = choice(r, n, booleans) },
 		"prefetch":    func(n *node) { rule.Prefetch = r.integer(n, 0, maxCount) },
@@ -168,6 +170,14 @@ func (r *reader) costs(n *node) map[string]int64 {
 		return nil
 	}
 	return costs
+}
+
+// countOn refuses an empty list, which would count every request, and not none.
+func (r *reader) countOn(n *node) func(status int) bool {
+	if len(n.items()) == 0 {
+		r.report(n, "it is empty; list some statuses, such as [404], or remove the field to count every request")
+	}
+	return r.statuses(n)
 }
 
 var statusOrClass = regexp.MustCompile(`^[1-5](\d\d|[xX][xX])$`)

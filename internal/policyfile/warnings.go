@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
@@ -123,6 +124,9 @@ func (r *reader) warnOfKey(rule, first *Rule) {
 		}
 	}
 	namesAccount := func(part KeyPart) bool { return part.Source != IP && part.Source != Global && part.Source != Route }
+	if rule.CountOn != nil && !rule.CountOn(http.StatusNotFound) && rule.CountOn(http.StatusUnauthorized) && slices.ContainsFunc(rule.KeyParts, namesAccount) {
+		r.report(rule.source["count_on"], "guesses that are sent together all pass before the first is counted; for a login use refund_on")
+	}
 	if rule.ResetOn != nil && !slices.ContainsFunc(rule.KeyParts, namesAccount) {
 		r.report(rule.source["reset_on"], "the key names no account, so a success with any account clears the count; use refund_on")
 	}

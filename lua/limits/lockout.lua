@@ -4,8 +4,21 @@
 --include collections.lua  collections
 --include hit_log.lua      hitLog
 
-local function termsOf(stamp, max, per, lockFor, extend)
-  return {stamp = stamp, max = max, per = per, lockFor = lockFor, extend = extend == 1}
+-- This is nil until a limit's locks grow.
+local levels
+
+-- The last number is twice the longest lock, if they grow, plus 1 for Extend.
+local function termsOf(stamp, max, per, lockFor, packed)
+  local extend = (packed or 0) % 2
+  local longest = ((packed or 0) - extend) / 2
+  if longest > 0 and not levels then
+--include lock_levels.lua  levels
+  end
+  local terms = {stamp = stamp, max = max, per = per, lockFor = lockFor, extend = extend == 1}
+  if longest > 0 then
+    terms.grows, terms.companion = longest, levels
+  end
+  return terms
 end
 
 local function lock(key, ends)
@@ -17,11 +30,14 @@ local function unlock(key, ends)
   hitLog.remove(key, 1, -ends)
 end
 
--- Moves the end of a lock to a whole length from now, and returns that.
-local function relock(terms, key, ends)
-  lock(key, now + terms.lockFor)
+-- Moves the end of a lock to a length from now, and returns that.
+local function relock(terms, key, ends, length)
+  lock(key, now + length)
   unlock(key, ends)
-  return now + terms.lockFor
+  if terms.grows then
+    levels.move(terms, ends, now + length)
+  end
+  return now + length
 end
 
 -- Returns the log, and the end of its lock or 0. A lock that has ended takes every
@@ -31,7 +47,8 @@ local function open(terms, key)
   local ends = -log.newest
   if ends > now then
     log.length, log.newest, log.wasLocked = log.length - 1, hitLog.entry(key, -2), true
-    return log, ends > latest + terms.lockFor and relock(terms, key, ends) or ends
+    local longest = terms.grows or terms.lockFor
+    return log, ends > latest + longest and relock(terms, key, ends, longest) or ends
   end
   hitLog.mend(log, terms.per)
   return log, 0
@@ -45,8 +62,11 @@ local function charge(terms, log, units, at, oldLock)
     unlock(log.key, oldLock)
   end
   if log.length >= terms.max then
-    local left = math.max(at + terms.lockFor - now, 1)
+    local left = math.max(at + (terms.grows and levels.length(terms, 0) or terms.lockFor) - now, 1)
     lock(log.key, now + left)
+    if terms.grows then
+      levels.add(terms, now + left)
+    end
     return 1, log.length, left, left, 0, stamp
   end
   local used, reset, refill = hitLog.read(log, terms, 0)
@@ -56,8 +76,9 @@ end
 local function take(terms, key, charging)
   local log, ends = open(terms, key)
   if ends > 0 and log.length >= terms.max then
-    if terms.extend and op == 'allow' and now + terms.lockFor > ends then
-      ends = relock(terms, key, ends)
+    local length = terms.extend and op == 'allow' and (terms.grows and levels.length(terms, -1) or terms.lockFor)
+    if length and now + length > ends then
+      ends = relock(terms, key, ends, length)
     end
     return 0, log.length, ends - now, ends - now, ends - now, 0
   end
@@ -79,6 +100,9 @@ if op == 'refund' then
     end
     local removed = hitLog.refund(log, terms.cost, terms.stamp)
     if ends > 0 and removed > 0 and log.length < terms.max then
+      if terms.grows then
+        levels.lift(terms, ends)
+      end
       unlock(log.key, ends)
       if log.length > 0 then
         hitLog.keep(log.key, terms.per, hitLog.entry(log.key, -1))

@@ -31,7 +31,7 @@ func Apply(op Op, it *Item, s *State, charge bool, now int64) Outcome {
 		if denied && op == OpAllow && it.Restarts {
 			it.Limit.(Restarter).Restart(s, now)
 		}
-		if denied || !charge || op == OpPeek || it.Cost == 0 {
+		if denied || !charge || op == OpPeek || it.Cost == 0 || it.Deferred {
 			return look(it, s, it.Cost, now)
 		}
 		units, stamp = it.Cost, it.Limit.Charge(s, it, now)

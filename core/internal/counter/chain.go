@@ -10,9 +10,9 @@ const MaxLinks = 4
 
 // Link is what is needed of a check, or a rule, to put it in a chain.
 type Link struct {
-	Name, OverflowOf string
-	Kind             *Kind
-	Shadow, Prefetch bool
+	Name, OverflowOf           string
+	Kind                       *Kind
+	Shadow, Prefetch, Deferred bool
 }
 
 // Chain has the indexes of some links, from the one that is spent first.
@@ -77,6 +77,8 @@ func (c Chain) validate(links []Link) *ChainFault {
 			return link.fault("Limit", "is of the type %s, and a link of a chain must be a fixed_window, sliding_window, token_bucket, quota or unlimited", link.Kind.Type)
 		case link.Shadow:
 			return link.fault("Shadow", "is set, and a link of a chain cannot be a shadow")
+		case link.Deferred:
+			return link.fault("Deferred", "is set, and a link of a chain must be charged when it is chosen")
 		case link.Prefetch && n < len(c)-1:
 			return link.fault("Prefetch", "is set, and only the last link of a chain may have it, since credit would make a link overflow early")
 		}

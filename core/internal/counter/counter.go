@@ -60,8 +60,10 @@ type Item struct {
 	History *Item
 	// Link says that the check is in a chain, and Overflows that another link follows it.
 	Link, Overflows bool
-	Shadow          bool
-	OnOutage        Policy
+	// Deferred says that an Allow judges the cost, but does not charge it.
+	Deferred bool
+	Shadow   bool
+	OnOutage Policy
 }
 
 // Once names a write-back, which Redis remembers for Life.

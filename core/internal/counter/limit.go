@@ -41,6 +41,13 @@ type (
 	Blocker interface{ Block(s *State, now int64) }
 	// Restarter is a limit whose lock starts again when it denies an Allow.
 	Restarter interface{ Restart(s *State, now int64) }
+	// Grower is a limit whose locks can grow. Its [State]'s record then has the end of the last lock, and their number.
+	Grower interface {
+		// NextLock returns the length of a lock that begins at a time.
+		NextLock(last Record, at int64) int64
+		// Partial returns the limit for a share that is less than the whole, whose locks do not count.
+		Partial() Limit
+	}
 	// Restorer is a limit whose charges belong to a window, which their stamp names.
 	// Restore adds the item's cost to that window, if it still counts.
 	Restorer interface {
@@ -80,6 +87,8 @@ type Shape struct {
 	Window int64
 	// Restarts says that a denial restarts the lock, as Lockout.Extend asks. The limit is then a [Restarter].
 	Restarts bool
+	// Memory is how long after its end a lock still lengthens the next, or zero. The limit is then a [Grower].
+	Memory int64
 	// Endless says that units never come back, so that the limit's window ends [Forever].
 	Endless bool
 }

@@ -10,6 +10,7 @@ const (
 	Local                   // a counter in this process
 	Cache                   // the deny cache
 	Credit                  // units that Redis charged ahead
+	Line                    // the calls that wait for the counter, and came earlier
 	Operator                // an override that denies
 	Unchecked               // nobody looked: the item is Unlimited, failed open, or its call was already refused
 )
@@ -96,4 +97,9 @@ func FirstUnanswered(outcomes []Outcome) int {
 		}
 	}
 	return -1
+}
+
+// FoundState reports whether the item's counter had anything to forget.
+func (o *Outcome) FoundState(it *Item) bool {
+	return o.Reset > 0 || it.Memory > 0 && o.Record.A > 0 && o.At < o.Record.Time+it.Memory
 }

@@ -127,6 +127,9 @@ func (s *Store) shareOf(op counter.Op, e *entry, it *counter.Item, now int64) *c
 	}
 	share := *it
 	share.SetLimit(it.Limit.Resize(capacity, p.part))
+	if it.Memory > 0 && capacity < it.Max {
+		share.Limit = share.Limit.(counter.Grower).Partial()
+	}
 	return &share
 }
 

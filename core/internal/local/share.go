@@ -25,7 +25,7 @@ func (s *Store) applyOutagePolicy(ctx context.Context, op counter.Op, items []co
 		s.count(op, items, outcomes, now)
 	}
 	for i := range items {
-		if it, o := &items[i], &outcomes[i]; o.Err != nil && op != counter.OpPeek {
+		if it, o := &items[i], &outcomes[i]; o.Err != nil && op != counter.OpPeek && !it.Deferred {
 			o.In = s.trackUnanswered(op, it, o.Charge(), o, now)
 		}
 	}

@@ -213,6 +213,9 @@ func (e *entry) keep(it *counter.Item, o *counter.Outcome, span int64) {
 		e.worth = ordinary
 	}
 	e.expires = max(e.expires, o.At+max(o.Reset, span)+counter.Second)
+	if it.Memory > 0 {
+		e.expires = max(e.expires, o.Record.Time+it.Memory+counter.Second)
+	}
 	e.moveToFront()
 }
 

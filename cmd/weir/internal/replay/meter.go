@@ -1,8 +1,10 @@
 package replay
 
 import (
+	"context"
 	"math"
 	"net/http"
+	"time"
 
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/gate"
@@ -19,24 +21,36 @@ type meter struct {
 	rule     gate.Rule
 	uncapped *gate.Gate
 	// links follow the rest of its chain, if it is the first link.
-	links   []*meter
+	links []*meter
+	// first is that link, or else itself. queue is the longest Queue of the chain, if it is the first.
+	first   *meter
+	queue   time.Duration
+	delays  delays
 	clients clients
 
 	requests, units, denied, withoutKey, unchecked int64
 
-	// These are of the request under way. key is empty if the rule does not apply to it.
+	measurement
+	// lastBill is what the copy was last billed.
+	lastBill int64
+}
+
+// measurement is of the request under way. key is empty if the rule does not apply to it.
+type measurement struct {
 	key   string
 	usage int64
 }
 
-func newMeter(rule gate.Rule, maxClients int, newGate func(gate.Rule) (*gate.Gate, error)) (m *meter, err error) {
-	m = &meter{rule: rule, clients: clients{limit: maxClients, byKey: map[string]*Client{}}}
+func newMeter(rule gate.Rule, maxClients int, newGate func(func(context.Context, core.Usage), ...gate.Rule) (*gate.Gate, error)) (m *meter, err error) {
+	m = &meter{queue: rule.Queue, delays: delays{}, clients: clients{limit: maxClients, byKey: map[string]*Client{}}}
+	rule.Queue = 0 // The gate would wait on a real clock.
+	m.rule, m.first = rule, m
 	if rule.OverflowOf != "" {
 		return m, nil
 	}
 	roomy := rule
 	roomy.Shadow, roomy.Key, roomy.Limit = true, m.findKey, core.Describe(rule.Limit).Resized(math.MaxInt64)
-	m.uncapped, err = newGate(roomy)
+	m.uncapped, err = newGate(func(_ context.Context, u core.Usage) { m.lastBill = u.Units }, roomy)
 	return m, err
 }
 
@@ -73,6 +87,9 @@ func (m *meter) measure(req keyfunc.Request, status int, response http.Header) {
 		m.usage = result.Used
 	}
 	verdict.Finish(status)
+	if m.rule.CountOn != nil && m.rule.CountOn(status) && verdict.Decided {
+		m.usage += m.lastBill
+	}
 	for _, link := range m.links {
 		link.key = ""
 		if m.key != "" {
@@ -93,10 +110,7 @@ func (m *meter) record(v *gate.Verdict) {
 	if m.uncapped == nil {
 		m.usage = result.Used
 	}
-	client := m.clients.get(m.key)
-	m.requests++
-	client.Requests++
-	client.PeakUsage = max(client.PeakUsage, m.usage)
+	client := m.count()
 	// A cost above a rule's capacity ends the call with that rule's name, and no results.
 	switch {
 	case ok && !result.Allowed && !result.Bypassed, !ok && v.Denied() && v.Decision.Name == m.rule.Name:
@@ -105,4 +119,23 @@ func (m *meter) record(v *gate.Verdict) {
 	case !ok && !v.Denied():
 		m.unchecked++
 	}
+}
+
+// recordRefusal counts the request that was last measured, which a rule's queue has refused.
+func (m *meter) recordRefusal(by *meter) {
+	if m.key == "" || m.uncapped == nil {
+		return
+	}
+	if client := m.count(); m == by {
+		m.denied++
+		client.Denied++
+	}
+}
+
+func (m *meter) count() *Client {
+	client := m.clients.get(m.key)
+	m.requests++
+	client.Requests++
+	client.PeakUsage = max(client.PeakUsage, m.usage)
+	return client
 }

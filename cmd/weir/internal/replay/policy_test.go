@@ -100,3 +100,31 @@ func TestAChain(t *testing.T) {
 	assert.Equal(t, "rules replayed", len(report.Rules), 0)
 	assert.Contains(t, report.NotReplayed[0].Reason, "in a chain with prepaid")
 }
+
+func TestAQueueIsReplayed(t *testing.T) {
+	const policy = `rules:
+  - {name: slow, key: ip, queue: 2s, limit: {type: token_bucket, rate: 10, per: 1s, burst: 1}}
+  - {name: all, key: global, limit: {type: fixed_window, max: 24, per: 1m}}`
+	report, err := Run(t.Context(), parsed(t, policy), "", logOf(hits("192.0.2.1", 50)+hits("192.0.2.2", 1)))
+	assert.OK(t, err)
+	slow := report.Rules[0]
+	assert.Equal(t, "requests and denials", fmt.Sprint(report.Denied, slow.Requests, slow.Denied, report.Rules[1].Requests, report.Rules[1].Units), "29 51 29 51 22")
+	assert.Equal(t, "delays", *slow.Delays, Delays{Requests: 20, P50: 1, P99: 2, Longest: 2})
+	assert.Equal(t, "the log's span", report.To, report.From)
+
+	report, err = Run(t.Context(), parsed(t, strings.Replace(policy, "rate: 10,", "rate: 10000,", 1)), "", logOf(hits("192.0.2.1", 30)))
+	assert.OK(t, err)
+	assert.Equal(t, "denied by each rule", fmt.Sprint(report.Rules[1].Denied, report.Denied), "6 6")
+
+	report, err = Run(t.Context(), parsed(t, "rules: [{name: a, key: ip, queue: 1m, limit: {type: fixed_window, max: 100, per: 1s}}]"), "", logOf(hits("::1", 1500)))
+	assert.OK(t, err)
+	assert.Equal(t, "beyond a full line", report.Denied, 400)
+}
+
+func TestCountOnIsReplayed(t *testing.T) {
+	const policy = "rules: [{name: a, key: ip, count_on: [404], limit: {type: lockout, max: 3, per: 1m, lock_for: 1m, max_lock_for: 1h}}]"
+	missing := strings.ReplaceAll(hits("192.0.2.1", 5), " 200 ", " 404 ")
+	report, err := Run(t.Context(), parsed(t, policy), "", logOf(hits("192.0.2.1", 9)+missing+hits("192.0.2.2", 9)))
+	assert.OK(t, err)
+	assert.Equal(t, "denied, and the peak", fmt.Sprint(report.Denied, report.Rules[0].Usage.Peak), "2 5")
+}

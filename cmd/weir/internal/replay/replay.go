@@ -52,10 +52,11 @@ type replay struct {
 	rules    []logRule
 	meters   []*meter
 	response http.Header
+	lines    lines
 	// keyAdvice is what the key functions have found wrong with their options.
 	keyAdvice []keyfunc.OptionError
 
-	first, now       time.Time
+	first, last, now time.Time
 	requests, denied int64
 	sawUser          bool
 	timeline         Timeline
@@ -64,13 +65,13 @@ type replay struct {
 }
 
 func newReplay(rules []logRule, b bounds) (*replay, error) {
-	r := &replay{bounds: b, rules: rules, request: newRequest(), response: http.Header{}}
+	r := &replay{bounds: b, rules: rules, request: newRequest(), response: http.Header{}, lines: lines{byCounter: map[counterOf]*waitingLine{}}}
 	var enforced []gate.Rule
 	for _, rule := range rules {
 		if rule.NotReplayed != "" {
 			continue
 		}
-		m, err := newMeter(rule.Rule, b.clients, func(roomy gate.Rule) (*gate.Gate, error) { return r.newGate(nil, roomy) })
+		m, err := newMeter(rule.Rule, b.clients, r.newGate)
 		if err != nil {
 			return nil, err
 		}
@@ -78,8 +79,9 @@ func newReplay(rules []logRule, b bounds) (*replay, error) {
 	}
 	for _, rule := range rules {
 		if rule.NotReplayed == "" && rule.OverflowOf != "" {
-			first := r.meterOf(rule.First)
-			first.links = append(first.links, r.meterOf(rule.Name))
+			first, link := r.meterOf(rule.First), r.meterOf(rule.Name)
+			first.links, first.queue = append(first.links, link), max(first.queue, link.queue)
+			link.first, link.queue = first, 0
 		}
 	}
 	var err error
@@ -114,6 +116,7 @@ func (r *replay) run(ctx context.Context, logs []accesslog.Log) (*Report, error)
 	case err != nil:
 		return nil, err
 	case r.requests > 0:
+		r.passLines(r.last.AddDate(2, 0, 0)) // No Queue is that long.
 		return r.report(skipped), nil
 	case skipped.Count == 0:
 		return nil, errors.New("no usable line: the log is empty")
@@ -122,37 +125,58 @@ func (r *replay) run(ctx context.Context, logs []accesslog.Log) (*Report, error)
 	return nil, fmt.Errorf("no usable line among %d; at %s:%d, %s", skipped.Count, first.File, first.Line, first.Reason)
 }
 
-// decide replays one request, and returns its verdict.
+// decide replays one request, and returns its verdict, which is empty if the request has to wait.
 func (r *replay) decide(e *accesslog.Entry) (verdict gate.Verdict) {
-	if r.now = e.Time; r.requests == 0 {
+	r.passLines(e.Time)
+	if r.requests == 0 {
 		r.first = e.Time
 	}
-	r.requests++
+	r.now, r.last, r.requests = e.Time, e.Time, r.requests+1
 	r.sawUser = r.sawUser || e.User != ""
-	if r.gate != nil {
-		verdict = r.admit(r.request.from(e), e.Status)
+	r.timeline.add(e.Time)
+	if r.gate == nil {
+		return verdict
 	}
-	if verdict.Denied() {
-		r.denied++
-	}
-	r.timeline.add(e.Time, verdict.Denied())
-	return verdict
-}
-
-func (r *replay) admit(req keyfunc.Request, status int) gate.Verdict {
+	req := r.request.from(e)
 	if r.unseenIPHeader != "" && req.HTTP.Header[r.unseenIPHeader] != nil {
 		r.unseenIPHeader = ""
 	}
 	req.CollectAdvice(&r.keyAdvice)
 	for _, m := range r.meters {
-		m.measure(req, status, r.response)
+		m.measure(req, e.Status, r.response)
 	}
-	verdict := r.gate.Admit(req, r.response)
+	if at := r.lineAhead(); at != nil {
+		r.hold(e, at, time.Time{})
+		return verdict
+	}
+	verdict = r.gate.Admit(req, r.response)
+	if at, due := r.queueFor(&verdict); at != nil && !due.After(e.Time.Add(at.queue)) {
+		r.hold(e, at, due)
+		return gate.Verdict{}
+	}
+	r.conclude(e, &verdict)
+	return verdict
+}
+
+// conclude counts the last verdict on the request that was last measured.
+func (r *replay) conclude(e *accesslog.Entry, verdict *gate.Verdict) {
 	if verdict.Status == 0 {
-		verdict.Finish(status)
+		verdict.Finish(e.Status)
 	}
 	for _, m := range r.meters {
-		m.record(&verdict)
+		m.record(verdict)
 	}
-	return verdict
+	if verdict.Denied() {
+		r.denied++
+		r.timeline.deny(e.Time)
+	}
+}
+
+// refuse is conclude for a request that a rule's queue has turned away.
+func (r *replay) refuse(e *accesslog.Entry, by *meter) {
+	for _, m := range r.meters {
+		m.recordRefusal(by)
+	}
+	r.denied++
+	r.timeline.deny(e.Time)
 }

@@ -46,6 +46,8 @@ type RuleReport struct {
 	ClientsTruncated bool     `json:"clients_truncated"`
 	Usage            Usage    `json:"usage"`
 	WorstHit         []Client `json:"worst_hit"`
+	// Delays is nil unless the rule has a Queue.
+	Delays *Delays `json:"delays,omitempty"`
 }
 
 // Usage is the spread of the clients' peak usage.
@@ -64,7 +66,7 @@ type NotReplayed struct {
 func (r *replay) report(skipped accesslog.Skipped) *Report {
 	// The lists are empty and not nil, so that a script never meets null.
 	report := &Report{
-		Requests: r.requests, Denied: r.denied, From: r.first, To: r.now, Timeline: r.timeline,
+		Requests: r.requests, Denied: r.denied, From: r.first, To: r.last, Timeline: r.timeline,
 		Skipped: skipped.Count, SkippedLines: append([]accesslog.SkippedLine{}, skipped.First...),
 		Rules: []RuleReport{}, NotReplayed: []NotReplayed{}, Warnings: []string{},
 	}
@@ -143,6 +145,9 @@ func (m *meter) report() RuleReport {
 		Unlimited: core.Describe(m.rule.Limit).Type == "unlimited", OverflowOf: m.rule.OverflowOf, Units: m.units,
 		Requests: m.requests, Denied: m.denied, WithoutKey: m.withoutKey,
 		Clients: int64(len(m.clients.byKey)), ClientsTruncated: m.clients.truncated, WorstHit: []Client{},
+	}
+	if m.queue > 0 {
+		report.Delays = m.delays.report()
 	}
 	var peaks []int64
 	for _, client := range m.clients.worstFirst() {

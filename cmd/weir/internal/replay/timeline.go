@@ -16,19 +16,21 @@ type Timeline struct {
 
 type bar struct{ allowed, denied int64 }
 
-// add counts a request, which must be no earlier than the last.
-func (t *Timeline) add(at time.Time, denied bool) {
+// add counts a request as allowed. It must be no earlier than the last.
+func (t *Timeline) add(at time.Time) {
 	if t.step == 0 {
 		t.start, t.step = at.Truncate(time.Second), time.Second
 	}
 	for at.Sub(t.start)/t.step >= maxBars {
 		t.widen()
 	}
-	if b := t.barAt(at); denied {
-		b.denied++
-	} else {
-		b.allowed++
-	}
+	t.barAt(at).allowed++
+}
+
+// deny counts a request that has been added as denied instead.
+func (t *Timeline) deny(at time.Time) {
+	b := t.barAt(at)
+	b.allowed, b.denied = b.allowed-1, b.denied+1
 }
 
 func (t *Timeline) barAt(at time.Time) *bar {

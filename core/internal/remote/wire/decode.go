@@ -23,7 +23,7 @@ type answer struct {
 	// count is how many of the row's hits fit. In a refund or a restore of a
 	// collection, it is the units that were moved.
 	count int64
-	// record is the counter as the script found it, if it is kept in one.
+	// record is the counter as the script found it, if it is kept in one. For a Lockout it is the level.
 	record counter.Record
 	// page is what a peek found of a history.
 	page *counter.Page
@@ -88,6 +88,9 @@ func (r *reader) call(op counter.Op, items []counter.Item, hits []byte, answers 
 		default:
 			for _, number := range [...]*int64{&a.used, &a.reset, &a.refill, &a.wait, &a.stamp} {
 				*number = r.number()
+			}
+			if items[i].Memory > 0 {
+				a.record.A, a.record.Time = r.number(), r.number()
 			}
 		}
 	}
@@ -166,7 +169,7 @@ func (a *answer) ofRepeat(op counter.Op, it *counter.Item, scratch *counter.Stat
 
 func (a *answer) ofCollection(op counter.Op, it *counter.Item, now int64) counter.Outcome {
 	o := counter.Outcome{Stamp: a.stamp, Standing: counter.Standing{
-		Reading: counter.Reading{Used: a.used, Reset: a.reset}, Max: it.Max, Refill: a.refill, Wait: a.wait, At: now,
+		Reading: counter.Reading{Used: a.used, Reset: a.reset}, Max: it.Max, Refill: a.refill, Wait: a.wait, Record: a.record, At: now,
 	}}
 	switch {
 	case op == counter.OpRefund:

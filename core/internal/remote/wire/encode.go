@@ -43,6 +43,8 @@ type Codec struct {
 type keyID struct {
 	counter.ID
 	page counter.Month
+	// leveled says that the key of a lock's level follows it.
+	leveled bool
 }
 
 // terms is all that the script needs to know of a check, apart from its key and a small cost.
@@ -58,6 +60,9 @@ const largeCost = 255
 
 // followsRecord stands in a row's shadow, for a history that follows the only other row of its call.
 const followsRecord = 2
+
+// deferred stands in a row's id. No run has so many keys.
+const deferred = 255
 
 // row is one check of the plan. Its indexes count from 1, as Lua does.
 type row struct {
@@ -108,9 +113,9 @@ func (c *Codec) plan(call *Call, prefix string, now int64) (first int) {
 		next := row{
 			terms: c.termsOf(it, call.At, now), cost: byte(min(it.Cost, largeCost)), hits: 1,
 			more: byte(len(call.Items) - 1 - i), shadow: byte(counter.Flag(it.Shadow)),
-			shareable: call.Op == counter.OpAllow && len(call.Items) == 1 && it.Storage == counter.InRecord,
+			shareable: call.Op == counter.OpAllow && len(call.Items) == 1 && it.Storage == counter.InRecord && !it.Deferred,
 		}
-		key := keyID{ID: it.ID}
+		key := keyID{ID: it.ID, leveled: it.Memory > 0}
 		if it.Storage == counter.InPages {
 			key.page = it.Limit.(counter.History).MonthAt(cmp.Or(it.Stamp, call.At, now))
 			if i == 1 && len(call.Items) == 2 && call.Items[0].Storage == counter.InRecord {
@@ -122,6 +127,9 @@ func (c *Codec) plan(call *Call, prefix string, now int64) (first int) {
 			next.key = c.addKey(PageKey(prefix, it.Name, it.ID.Client, key.page))
 		case !known:
 			next.key = c.addKey(Key(prefix, it))
+			if key.leveled {
+				c.addKey(levelKey(prefix, it))
+			}
 		case next.shareable && c.rows[last].shareable && c.rows[last].terms == next.terms && c.rows[last].cost == next.cost:
 			// Equal hits on one record share a row, so a hot key costs Redis one write.
 			c.rows[last].hits++
@@ -131,6 +139,8 @@ func (c *Codec) plan(call *Call, prefix string, now int64) (first int) {
 		}
 		if it.Once != nil {
 			next.id = c.addKey(idKey(prefix, it))
+		} else if it.Deferred && call.Op == counter.OpAllow {
+			next.id = deferred
 		}
 		c.lastRows[key] = len(c.rows)
 		c.rows = append(c.rows, next)

@@ -58,7 +58,12 @@ func ParsePageKey(prefix, key string) (client counter.Digest, month counter.Mont
 	return counter.Digest(digest), counter.MonthOf(first), true
 }
 
-var idKind = counter.Kind{Code: 'd'}
+var idKind, levelKind = counter.Kind{Code: 'd'}, counter.Kind{Code: 'v'}
+
+// levelKey returns the key that says how many locks a Lockout's client has had.
+func levelKey(prefix string, it *counter.Item) string {
+	return Key(prefix, &counter.Item{Name: it.Name, ID: it.ID, Shape: counter.Shape{Kind: &levelKind, Per: it.Per}})
+}
 
 // idKey returns the key that says that a write-back is done. It is in its counter's slot.
 func idKey(prefix string, it *counter.Item) string {
