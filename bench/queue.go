@@ -42,7 +42,10 @@ func queues(b *bench) {
 		stop()
 	}
 	b.timeHandOvers(limiter)
-	b.floodQueues(limiter)
+	fmt.Println("\nTarget: a flood of 100,000 requests stays within the caps and 100 MB, and leaves no goroutine once its clients have left.")
+	fmt.Println("\n| counters | waiting | refused | heap in MB | stacks in MB | goroutines left | target |\n|--:|--:|--:|--:|--:|--:|---|")
+	b.floodQueues(limiter, 1)
+	b.floodQueues(limiter, 20)
 }
 
 // startNginx returns no URL, and says why, if there is no nginx.
@@ -151,21 +154,21 @@ func (b *bench) timeHandOvers(limiter *core.Limiter) {
 }
 
 // floodQueues calls the middleware directly, since 10,000 connections would be the larger part of the memory.
-func (b *bench) floodQueues(limiter *core.Limiter) {
-	const requests, keys = 100_000, 20
-	fmt.Println("\nTarget: a flood of 100,000 requests leaves at most 10,000 waiting, in 100 MB, and no goroutine once their clients have left.")
-	fmt.Println("\n| waiting | refused | heap and stacks in MB | goroutines left | target |\n|--:|--:|--:|--:|---|")
+func (b *bench) floodQueues(limiter *core.Limiter, keys int) {
+	const requests = 100_000
+	b.server.Do("flushall")
 	handler := nethttp.MustNew(limiter, nethttp.Options{Rules: []nethttp.Rule{
 		{Name: "flood", Key: keyfunc.Query("k"), Limit: core.TokenBucket{Rate: 1, Per: time.Minute}, Queue: 48 * time.Hour},
 	}})(hello)
-	inUse := func() float64 {
+	inUse := func() (heap, stacks float64) {
 		var stats runtime.MemStats
 		runtime.GC()
 		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapInuse+stats.StackInuse) / 1e6
+		return float64(stats.HeapInuse) / 1e6, float64(stats.StackInuse) / 1e6
 	}
 	ctx, leave := context.WithCancel(context.Background())
-	before, goroutines := inUse(), runtime.NumGoroutine()
+	heapBefore, stacksBefore := inUse()
+	goroutines := runtime.NumGoroutine()
 	var answered, refused atomic.Int64
 	var clients sync.WaitGroup
 	for i := range requests {
@@ -181,10 +184,12 @@ func (b *bench) floodQueues(limiter *core.Limiter) {
 		}
 	}
 	time.Sleep(2 * time.Second)
-	waiting, megabytes := requests-answered.Load(), inUse()-before
+	heap, stacks := inUse()
+	waiting, heap, stacks := requests-answered.Load(), heap-heapBefore, stacks-stacksBefore
 	leave()
 	clients.Wait()
 	time.Sleep(10 * time.Second) // The limiter's idle senders end.
 	left := max(runtime.NumGoroutine()-goroutines, 0)
-	fmt.Printf("| %d | %d | %.0f | %d | %s |\n", waiting, refused.Load(), megabytes, left, b.verdict(waiting <= 10_000 && megabytes < 100 && left == 0))
+	met := waiting <= int64(min(1000*keys, 10_000)) && heap+stacks < 100 && left == 0
+	fmt.Printf("| %d | %d | %d | %.0f | %.0f | %d | %s |\n", keys, waiting, refused.Load(), heap, stacks, left, b.verdict(met))
 }
