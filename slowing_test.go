@@ -71,6 +71,19 @@ var slowingScenarios = map[string]func(*testing.T, *apptest.App){
 		a.Active.Wait()
 		assert.Equal(t, "left", a.Left(rule), 3)
 	},
+	"a status that was sent counts though its client then leaves": func(t *testing.T, a *apptest.App) {
+		a.Use(scanners())
+		ctx, cancel := context.WithCancel(t.Context())
+		a.Handle = func(x apptest.Exchange) {
+			x.WriteHeader(http.StatusNotFound)
+			_ = http.NewResponseController(x.ResponseWriter).Flush()
+			cancel()
+			<-x.HTTP.Context().Done()
+		}
+		apptest.Send(a.Request(ctx, "GET /a"))
+		a.Active.Wait()
+		assert.Equal(t, "left", a.Left(scanners()), 2)
+	},
 	"a CountOn rule that is mounted twice counts once": func(t *testing.T, a *apptest.App) {
 		a.Stack(apptest.Layer{Rules: []gate.Rule{scanners()}}, apptest.Layer{Rules: []gate.Rule{scanners()}})
 		a.Gets(404, "GET /nowhere")
@@ -150,6 +163,22 @@ func TestAQueueInMiddleware(t *testing.T) {
 			assert.Equal(t, "the wait behind the others", recorders[4].Header().Get("Retry-After"), "3")
 		})
 	}
+}
+
+func TestStackedMiddlewareKeepsARequestsTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limiter, err := core.NewLocal(core.Options{})
+		assert.OK(t, err)
+		slot := gate.Rule{Name: "slot", Key: keyfunc.Global(), Limit: core.InFlight{Max: 1}, Queue: time.Second}
+		once := gate.Rule{Name: "once", Key: keyfunc.Query("k"), Limit: core.Quota{Max: 1, Per: core.Day}}
+		slowly := func(next http.Handler) http.Handler {
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { time.Sleep(10 * time.Millisecond); next.ServeHTTP(w, r) })
+		}
+		inner := nethttp.MustNew(limiter, nethttp.Options{Rules: []gate.Rule{slot, once}})(endpoint{name: "app"})
+		handler := nethttp.MustNew(limiter, nethttp.Options{Rules: []gate.Rule{slot}})(slowly(inner))
+		answers, _ := burst(handler, []string{"/?k=a", "/?k=a", "/?k=b", "/?k=c"}, func() {})
+		assert.Equal(t, "answers", fmt.Sprint(answers), "[200 10ms 429 20ms 200 30ms 200 40ms]")
+	})
 }
 
 func TestCountOnExcludesOtherFields(t *testing.T) {

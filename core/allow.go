@@ -43,12 +43,17 @@ func (l *Limiter) allow(ctx context.Context, checks []Check, c *call, endless bo
 	if err := l.prepare(ctx, counter.OpAllow, checks, c); err != nil {
 		return err
 	}
-	if !endless && !mayQueue(checks) {
-		l.judge(ctx, counter.OpAllow, c, nil)
-	} else if i := slices.IndexFunc(c.items, func(it counter.Item) bool { return it.Restarts }); endless && i >= 0 {
-		return badField("Lockout.Extend", "cannot be waited for").of(c.items[i].Name)
-	} else {
+	for i := 0; endless && i < len(checks); i++ {
+		if it := &c.items[i]; it.Restarts {
+			return badField("Lockout.Extend", "cannot be waited for").of(it.Name)
+		} else if it.Deferred {
+			return badField("Deferred", "cannot be waited for, since a call that takes nothing has no turn").of(it.Name)
+		}
+	}
+	if endless || mayQueue(checks) {
 		d.Waited, err = l.judgeInTurn(ctx, checks, c, endless)
+	} else {
+		l.judge(ctx, counter.OpAllow, c, nil)
 	}
 	if l.live != nil && (err == nil || ctx.Err() == nil && !l.closed.Load()) { // A caller that has left was not refused.
 		l.live.NoteDenials(c.items, c.outcomes)

@@ -58,6 +58,9 @@ func (l *Limiter) judge(ctx context.Context, op counter.Op, c *call, w *waiting)
 	for _, chain := range c.chains {
 		chooseLink(chain, outcomes)
 	}
+	if op == counter.OpAllow && (w == nil || !w.lined) {
+		l.endHandOver(ctx, c)
+	}
 }
 
 func (l *Limiter) askAbout(ctx context.Context, op counter.Op, items []counter.Item, outcomes []counter.Outcome, chains []counter.Chain) {

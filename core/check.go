@@ -135,8 +135,8 @@ func (c *Check) fill(it *counter.Item) error {
 // validTiming validates Queue and Deferred.
 func (c *Check) validTiming(it *counter.Item) *FieldError {
 	switch {
-	case c.Queue < 0 || c.Queue > maxPeriod:
-		return badField("Queue", "is %v, and must be from 0 to 366 days", c.Queue)
+	case c.Queue != 0 && checkSpan("Queue", c.Queue) != nil:
+		return checkSpan("Queue", c.Queue)
 	case c.Queue > 0 && it.Restarts:
 		return badField("Queue", "cannot go with a Lockout's Extend, since each try would restart the lock")
 	case !c.Deferred:

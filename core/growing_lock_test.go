@@ -121,6 +121,17 @@ func TestALockThatOnlyAShareMadeDoesNotCount(t *testing.T) {
 	})
 }
 
+func TestALockThatEndedInTheOutageDoesNotCount(t *testing.T) {
+	onLink(t, func(t *testing.T, r *rig, network *link, _ *feed) {
+		network.set(refused)
+		earnLock(t, r.Limiter, growing)
+		time.Sleep(3 * time.Minute)
+		network.set(noMishap)
+		time.Sleep(5 * sec)
+		assert.Equal(t, "the next lock", earnLock(t, r.Limiter, growing).ResetAfter, time.Minute)
+	})
+}
+
 func TestLocksGrowOnEveryTopology(t *testing.T) {
 	onEveryTopology(t, func(t *testing.T, d deployment) {
 		for _, server := range d.servers {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -252,6 +253,85 @@ func TestALineForAPoolHoldsUpNoOtherTenant(t *testing.T) {
 	})
 }
 
+func TestALineForAChainExpectsTheRoomOfAllItsLinks(t *testing.T) {
+	withCallers(t, func(t *testing.T, c *callers) {
+		links := chained(queued(named("own", core.TokenBucket{Rate: 4, Per: sec, Burst: 1}), sec), keyed(named("pool", paced.Limit), "all"))
+		for range 30 {
+			c.arrive(links...)
+		}
+		for i, outcome := range c.outcomes() {
+			assert.Equal(t, fmt.Sprint("call ", i, " ", outcome), c.calls[i].Allowed, i < 2+4+10)
+			assert.Equal(t, fmt.Sprint("call ", i, " ", outcome), c.calls[i].Allowed || outcome == "refused 0s", true)
+		}
+		assert.Equal(t, "the last", fmt.Sprint(c.calls[29].Name, " ", c.calls[29].RetryAfter), "pool 1.1s")
+	})
+}
+
+func TestARefundToAPoolWakesOtherTenants(t *testing.T) {
+	withCallers(t, func(t *testing.T, c *callers) {
+		tenant := func(key string) []core.Check {
+			return chained(keyed(named("own", forLife(0)), key), keyed(named("pool", monthly(2)), "all"))
+		}
+		d := allow(t, c.Limiter, withCost(tenant("a"), 2)...)
+		for _, key := range []string{"b", "c"} {
+			c.start(func() (core.Decision, error) { return c.Wait(t.Context(), tenant(key)...) })
+		}
+		time.Sleep(200 * ms)
+		assert.OK(t, c.Refund(t.Context(), d))
+		c.has("passed 200ms", "passed 200ms")
+	})
+}
+
+func TestWaitersUnderAnOldLimitHoldUpNobodyUnderANewOne(t *testing.T) {
+	withCallers(t, func(_ *testing.T, c *callers) {
+		for _, capacity := range []int64{1, 1, 9} {
+			c.arrive(queued(check(core.FixedWindow{Max: capacity, Per: sec}), sec))
+		}
+		c.has("passed 0s", "passed 1s", "passed 0s")
+	})
+}
+
+func TestAClientWhoseQuotaIsSpentTakesNoPlaceInALine(t *testing.T) {
+	withCallers(t, func(t *testing.T, c *callers) {
+		call := func(key string) *arrival {
+			return c.arrive(queued(paced, 200*ms), queued(keyed(named("quota", monthly(1)), key), 200*ms))
+		}
+		call("spent")
+		call("a")
+		assert.Equal(t, "refused by", call("spent").Name, "quota")
+		call("b")
+		c.has("passed 0s", "passed 100ms", "refused 0s", "passed 200ms")
+	})
+}
+
+func TestWaitersThatChangeLinesDoNotAskAgain(t *testing.T) {
+	withRedisCallers(t, func(t *testing.T, c *callers) {
+		checks := []core.Check{named("client", monthly(1000)), queued(paced, time.Hour), queued(named("upstream", core.InFlight{Max: 4}), time.Hour)}
+		for range 100 {
+			c.start(func() (core.Decision, error) {
+				d, err := c.Allow(t.Context(), checks...)
+				time.AfterFunc(550*ms, func() { _ = c.Release(t.Context(), d) })
+				return d, err
+			})
+		}
+		assert.Equal(t, "the last", strings.HasPrefix(c.outcomes()[99], "passed"), true)
+		assert.AtMost(t, "scripts", c.scripts.Load(), 400)
+	})
+}
+
+func TestAQueueOnALogRefusesNoCallThatWouldFit(t *testing.T) {
+	withCallers(t, func(t *testing.T, c *callers) {
+		log := queued(check(core.SlidingLog{Max: 10, Per: time.Minute}), 2*sec)
+		allow(t, c.Limiter, costing(log, 9))
+		time.Sleep(59 * sec)
+		allow(t, c.Limiter, log)
+		for range 10 {
+			c.arrive(log)
+		}
+		c.has(append(slices.Repeat([]string{"passed 1m0s"}, 9), "refused 59s")...)
+	})
+}
+
 func TestAWaitForASlotEndsWithItsQueue(t *testing.T) {
 	withCallers(t, func(t *testing.T, c *callers) {
 		slot := queued(check(core.InFlight{Max: 1}), 600*ms)
@@ -307,7 +387,7 @@ func TestWaitersThatLeaveTakeNothing(t *testing.T) {
 				outcomes := c.outcomes()
 				assert.Equal(t, "the first calls", fmt.Sprint(outcomes[:3]), "[passed 0s passed 100ms passed 200ms]")
 				assert.Equal(t, "the rest have failed", slices.ContainsFunc(c.calls[3:], func(a *arrival) bool { return a.err == nil }), false)
-				assert.AtMost(t, "the last one's wait", c.calls[100].after, 300*ms)
+				assert.Equal(t, "the last one's wait", c.calls[100].after, map[bool]time.Duration{true: 300 * ms, false: 250 * ms}[name == "an outage"])
 				c.link.set(noMishap)
 				time.Sleep(5 * sec)
 				assert.Equal(t, "billed", peek(t, c.other, bill).Used, 3)
@@ -348,6 +428,11 @@ func TestADeferredCheckRefusesButCountsOnlyWhenSettled(t *testing.T) {
 				}
 				assert.Equal(t, "passed afterwards", r.admits(3, c, beside)+r.admits(3, c), 0)
 				assert.Equal(t, "beside it", r.used(beside), 5)
+				c.Key = "other"
+				first, second := r.try(c), r.try(c)
+				r.settle(first, "rule", 1)
+				r.settle(second, "rule", 5)
+				assert.Equal(t, "left after more than fits", r.left(c), 0)
 			})
 		})
 	}
@@ -356,7 +441,7 @@ func TestADeferredCheckRefusesButCountsOnlyWhenSettled(t *testing.T) {
 func TestABadQueueOrDeferredChargesNothing(t *testing.T) {
 	r := newRig(t, redistest.Clock(t), core.Options{})
 	for problem, bad := range map[string]core.Check{
-		"Queue is -1s":                       {Limit: hourly, Queue: -sec},
+		"Queue is 2ns":                       {Limit: hourly, Queue: 2},
 		"Queue cannot go with a Lockout's":   {Limit: core.Lockout{Max: 1, Per: sec, LockFor: sec, Extend: true}, Queue: sec},
 		"does not apply to an InFlight":      {Limit: core.InFlight{Max: 1}, Deferred: true},
 		"Deferred cannot go with Queue":      {Limit: hourly, Deferred: true, Queue: sec},

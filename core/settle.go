@@ -109,15 +109,20 @@ func (r *receipt) settle(ctx context.Context, ln *line, total int64) (correction
 	return corrections, ln
 }
 
-// chargeSpent adds an item's cost to its counter. A log or a lockout has no debt, so it takes only a cost that fits.
+// chargeSpent adds an item's cost to its counter. A log or a lockout has no debt, so it takes as much as fits.
 func (l *Limiter) chargeSpent(ctx context.Context, item []counter.Item) counter.Outcome {
 	l.override(ctx, counter.OpCharge, item)
 	it := &item[0]
 	if it.Billable() {
 		return l.run(ctx, counter.OpCharge, item)[0]
 	}
-	it.Cost = min(it.Cost, it.Max+1)
-	return l.run(ctx, counter.OpAllow, item)[0]
+	it.Cost = min(it.Cost, it.Max)
+	o := l.run(ctx, counter.OpAllow, item)[0]
+	if o.Denied && o.Remaining() > 0 {
+		it.Cost = o.Remaining()
+		return l.run(ctx, counter.OpAllow, item)[0]
+	}
+	return o
 }
 
 // Charge bills units that are already spent. It never denies, and a cost may exceed the

@@ -13,7 +13,7 @@ import (
 // Wait blocks until Allow passes the checks, as if each had a [Check.Queue] with no end and no cap. It
 // holds nothing meanwhile. In one process, the calls that wait for a counter pass in order of arrival.
 //
-// If ctx would end before the checks can pass, with those ahead of them, Wait returns at once with the
+// If ctx will surely end before the checks can pass, with those ahead of them, Wait returns at once with the
 // denial and an error that matches [context.DeadlineExceeded]. A [Lockout] with
 // Extend is [ErrInvalid], because each try would restart its lock. A denial that no wait
 // would end, as by a [Lifetime] quota, comes at once with [ErrCostTooHigh].

@@ -16,47 +16,49 @@ import (
 const lateness = 20
 
 // standBehind answers a call that must not pass those that wait for one of its counters, and reports
-// whether it did. The checks that cannot be waited for are still judged, so that they refuse it at once.
+// whether it did. On arrival its other checks are judged too, so that it takes no place if they refuse it.
 func (l *Limiter) standBehind(ctx context.Context, c *call, w *waiting) bool {
-	at, denial := -1, counter.Outcome{}
+	denials := map[int]counter.Outcome{}
+	var lined []int
 	for i := range c.items {
-		it := &c.items[i]
-		if !w.queuesAt(i) || it.Shadow || it.Storage == counter.NotStored || c.firstLink(i) != i {
+		it, links := &c.items[i], c.linksOf(i)
+		if !w.queuesAt(i) || it.Shadow || links[0] != i {
 			continue
 		}
-		if o, behind := w.Behind(it); behind && o.Wait > denial.Wait && !queue.IsHandedOver(ctx, it.Name) {
-			at, denial = i, o
+		if o, link, behind := w.Behind(it); behind && (w.lined || !queue.IsHandedOver(ctx, it.Name)) {
+			denials[links[min(link, len(links)-1)]], lined = o, append(lined, links...)
 		}
 	}
-	if at < 0 {
+	if lined == nil {
 		return false
 	}
 	others := slices.Clone(c.items)
 	for i := range others {
 		it := &others[i]
 		it.Deferred, it.Prefetch, it.History = true, 0, nil
-		if w.queuesAt(i) || it.Shadow {
+		if w.lined || it.Shadow || slices.Contains(lined, i) {
 			it.Cost = 0
 			it.SetLimit(unlimited{})
 		}
 	}
 	l.askAbout(ctx, counter.OpAllow, others, c.outcomes, c.chains)
 	for i := range others {
-		if others[i].Storage == counter.NotStored {
-			c.outcomes[i].Max = c.items[i].Max
+		if denial, denied := denials[i]; denied {
+			c.outcomes[i] = denial
+		} else if others[i].Storage == counter.NotStored {
+			c.outcomes[i].Max, c.outcomes[i].Bypassed = c.items[i].Max, c.outcomes[i].Bypassed || slices.Contains(lined, i)
 		}
 	}
-	c.outcomes[at] = denial
 	return true
 }
 
-// firstLink returns the first link of an item's chain, or else the item. Waiters line up there, since
-// a later link can be a pool, whose line must not hold up a tenant that has room of its own.
-func (c *call) firstLink(i int) int {
+// linksOf returns an item's chain, or else the item alone. Waiters line up at the first link, since
+// a later one can be a pool, whose line must not hold up a tenant that has room of its own.
+func (c *call) linksOf(i int) counter.Chain {
 	if chain := counter.ChainOf(c.chains, i); chain != nil {
-		return chain[0]
+		return chain
 	}
-	return i
+	return counter.Chain{i}
 }
 
 // lineUp joins the line of the item with the longest wait. It returns that item, and until when the call
@@ -82,8 +84,12 @@ func (w *waiting) lineUp(ctx context.Context, c *call) (denier int, deadline tim
 		wait := c.certainWait(denier)
 		return limited && time.Until(ends) < wait || patience > 0 && time.Until(deadline)-grace < wait
 	}
+	inTime := !tooLong()
+	if inTime && !w.lined {
+		queue.RunBeforeWait(ctx)
+	}
 	// Joining adds those ahead to the wait.
-	if tooLong() || !w.Join(c.items, c.firstLink(denier), denier, &c.outcomes[denier]) || tooLong() {
+	if !inTime || !w.Join(c.items, c.outcomes, c.linksOf(denier), denier) || tooLong() {
 		if w.patience == nil {
 			err = fmt.Errorf("weir: check %q needs a wait of %v: %w", c.items[denier].Name, c.certainWait(denier), context.DeadlineExceeded)
 		}
@@ -120,13 +126,25 @@ func (c *call) certainWait(i int) time.Duration {
 	return 0
 }
 
-// wakeWaiters tells the line of a counter that a correction has freed units.
+// wakeWaiters tells the lines of a counter that a correction has freed units.
 func (l *Limiter) wakeWaiters(ctx context.Context, c *correction) {
 	first := c.line
 	if first.chain != nil {
 		first = first.chain.links[0]
 	}
 	if l.lines.InUse() && !queue.IsHandedOver(ctx, first.name) {
-		l.lines.Freed(first.item().ID)
+		l.lines.Freed(c.item.ID)
+	}
+}
+
+// endHandOver wakes the waiters for the units that a call gave back to take them again, if it has not taken them.
+func (l *Limiter) endHandOver(ctx context.Context, c *call) {
+	if !l.lines.InUse() || !counter.Denied(c.items, c.outcomes) && counter.FirstUnanswered(c.outcomes) < 0 {
+		return
+	}
+	for i := range c.items {
+		if queue.IsHandedOver(ctx, c.items[c.linksOf(i)[0]].Name) {
+			l.lines.Freed(c.items[i].ID)
+		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/gate/internal/recorder"
 	"github.com/weir/weir/core/internal/counter"
+	"github.com/weir/weir/core/internal/queue"
 	"github.com/weir/weir/keyfunc"
 )
 
@@ -170,12 +171,13 @@ func (v *Verdict) decide(req *keyfunc.Request, header http.Header, names []strin
 		checks = append(append(checks, v.applied[i].check), v.applied[i].links...)
 	}
 	if slices.ContainsFunc(checks, hasQueue) {
-		watchForLeaving(v.request)
+		request := v.request
+		ctx = queue.BeforeWait(ctx, func() { watchForLeaving(request) })
 	}
 	// X-RateLimit-Reset is this time plus ResetAfter, rounded up. It is read before the
 	// call: a time read afterwards would turn a window that ends at :00 into :01.
 	v.asked = time.Now()
-	if err := g.allow(ctx, checks, &v.Decision); err != nil {
+	if err := v.allow(ctx, checks); err != nil {
 		if invalid, is := errors.AsType[*core.FieldError](err); is { // as a limit from LimitFor can be
 			v.Decision.Name = invalid.Name
 		}
@@ -208,9 +210,10 @@ func isEnforced(c core.Check) bool { return !c.Shadow }
 
 // allow calls Allow. If the client left in the meantime, its request will not be
 // served, so allow refunds the charge and returns the context's error.
-func (g *Gate) allow(ctx context.Context, checks []core.Check, d *core.Decision) (err error) {
-	if *d, err = g.limiter.Allow(ctx, checks...); err == nil && ctx.Err() != nil {
-		g.logUnexpected(ctx, g.limiter.Refund(ctx, *d))
+func (v *Verdict) allow(ctx context.Context, checks []core.Check) (err error) {
+	g := v.gate
+	if v.Decision, err = g.limiter.Allow(ctx, checks...); err == nil && ctx.Err() != nil {
+		g.logUnexpected(ctx, g.limiter.Refund(v.request.Context(), v.Decision))
 		return ctx.Err()
 	}
 	return err

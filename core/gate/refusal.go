@@ -37,7 +37,7 @@ func (v *Verdict) fail(header http.Header, err error) {
 	switch {
 	case errors.Is(ctx.Err(), context.Canceled):
 		v.Status = statusClientGone
-	case ctx.Err() != nil:
+	case ctx.Err() != nil, errors.Is(err, core.ErrClosed) && d.Waited > 0:
 		v.Status = http.StatusServiceUnavailable
 	case errors.Is(err, core.ErrCostTooHigh):
 		v.Decided, v.denied, v.Status = true, true, http.StatusTooManyRequests

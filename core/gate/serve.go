@@ -36,7 +36,7 @@ func (v *Verdict) Serve(w *http.ResponseWriter, handler func() error, unsent fun
 			v.report.write(original.Header())
 		}
 		if v.NeedsStatus() {
-			v.settle(s.status(pending, err))
+			v.settle(s.status(pending, err), s.heard.Load())
 		}
 	}()
 	err = handler()
@@ -52,10 +52,15 @@ type serving struct {
 	sent    recorder.Recorder
 	// holders counts what needs the request's slots: the handler, and a hijacked connection.
 	holders atomic.Int32
+	// heard says that the client was still there when the header was sent.
+	heard atomic.Bool
 }
 
 // BeforeHeader implements [recorder.Listener].
-func (s *serving) BeforeHeader(header http.Header) { s.verdict.report.write(header) }
+func (s *serving) BeforeHeader(header http.Header) {
+	s.heard.Store(s.verdict.request.Context().Err() == nil)
+	s.verdict.report.write(header)
+}
 
 // Hijacked implements [recorder.Listener].
 func (s *serving) Hijacked(conn net.Conn) net.Conn {

@@ -53,7 +53,7 @@ func (v *Verdict) NeedsStatus() bool {
 func (v *Verdict) Finish(status int) {
 	if v.Decided && v.Status == 0 {
 		defer v.release() // Deferred, in case a callback panics.
-		v.settle(status)
+		v.settle(status, false)
 	}
 }
 
@@ -63,12 +63,16 @@ func (v *Verdict) release() {
 }
 
 // settle applies RefundOn, CountOn and ResetOn.
-func (v *Verdict) settle(status int) {
+// heard says that the status was sent while the client was still there.
+func (v *Verdict) settle(status int, heard bool) {
 	g, ctx := v.gate, v.request.Context()
 	// A handler that stops early without writing anything appears to have answered 200.
 	// So no status is believed if the client has left, and only a failure is believed if
 	// the deadline has passed.
-	if ended := ctx.Err(); status == 0 || errors.Is(ended, context.Canceled) || ended != nil && status < http.StatusBadRequest {
+	// But one that it was sent counts against it.
+	ended := ctx.Err()
+	believed := !errors.Is(ended, context.Canceled) && (ended == nil || status >= http.StatusBadRequest)
+	if status == 0 || !believed && !heard {
 		return
 	}
 	if status >= http.StatusInternalServerError && v.body != nil && v.body.Broke() {
@@ -77,7 +81,10 @@ func (v *Verdict) settle(status int) {
 	var refunds []string
 	var resets []core.Check
 	for _, a := range v.applied {
-		reset := a.rule.ResetOn != nil && a.rule.ResetOn(status)
+		if !believed && a.countOn == nil {
+			continue
+		}
+		reset := believed && a.rule.ResetOn != nil && a.rule.ResetOn(status)
 		turnedAway := a.doubt.turnedAway(status)
 		cost := a.check.Cost
 		if turnedAway {

@@ -12,13 +12,18 @@ import (
 )
 
 func Example_queue() {
-	rules := []nethttp.Rule{
-		{Name: "client", Key: keyfunc.IP(), Limit: core.SlidingWindow{Max: 60, Per: time.Minute}},
-		{Name: "pace", Key: keyfunc.Global(), Limit: core.TokenBucket{Rate: 10, Per: time.Second, Burst: 1}, Queue: 2 * time.Second},
-		{Name: "upstream", Key: keyfunc.Global(), Limit: core.InFlight{Max: 4}, Queue: 2 * time.Second},
-	}
+	limiter, upstream := newLimiter(), nothing
 
-	repeat(3, nethttp.MustNew(newLimiter(), nethttp.Options{Rules: rules})(nothing), "", "GET /")
+	eachClient := nethttp.MustNew(limiter, nethttp.Options{Rules: []nethttp.Rule{
+		{Name: "client", Key: keyfunc.IP(), Limit: core.InFlight{Max: 5}},
+	}})
+	queue := nethttp.MustNew(limiter, nethttp.Options{Rules: []nethttp.Rule{
+		{Name: "pace", Key: keyfunc.Global(), Limit: core.TokenBucket{Rate: 10, Per: time.Second, Burst: 1}, Queue: 2 * time.Second},
+		{Name: "upstream", Key: keyfunc.Global(), Limit: core.InFlight{Max: 8}, Queue: 2 * time.Second},
+	}})
+	handler := eachClient(queue(upstream))
+
+	repeat(3, handler, "", "GET /")
 	// Output: [200 200 200]
 }
 

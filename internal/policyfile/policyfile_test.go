@@ -134,5 +134,5 @@ func TestQueuesAndBans(t *testing.T) {
 	}
 	file, err = Parse([]byte(strings.Replace(ban, "ip, count_on: [404]", "header:User, count_on: [401]", 1)))
 	assert.OK(t, err)
-	assert.Contains(t, fmt.Sprint(file.Warnings()), "for a login use refund_on")
+	assert.Contains(t, fmt.Sprint(file.Warnings()), "for a login use refund_on", "ever longer locks")
 }

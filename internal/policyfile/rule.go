@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/gate"
@@ -55,7 +56,7 @@ func (r *reader) rule(n *node) Rule {
 		"costs":       func(n *node) { rule.Costs = r.costs(n) },
 		"refund_on":   func(n *node) { rule.RefundOn = r.statuses(n) },
 		"count_on":    func(n *node) { rule.CountOn = r.countOn(n) },
-		"queue":       func(n *node) { rule.Queue = r.duration(n) },
+		"queue":       func(n *node) { rule.Queue = r.queue(n) },
 		"reset_on":    func(n *node) { rule.ResetOn = r.statuses(n) },
 		"shadow":      func(n *node) { rule.Shadow = choice(r, n, booleans) },
 		"prefetch":    func(n *node) { rule.Prefetch = r.integer(n, 0, maxCount) },
@@ -170,6 +171,13 @@ func (r *reader) costs(n *node) map[string]int64 {
 		return nil
 	}
 	return costs
+}
+
+func (r *reader) queue(n *node) time.Duration {
+	if n.text == "0" || n.text == "0s" {
+		return 0
+	}
+	return r.duration(n)
 }
 
 // countOn refuses an empty list, which would count every request, and not none.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir/weir/core"
 	"github.com/weir/weir/core/gate"
 	"github.com/weir/weir/internal/spelling"
 )
@@ -127,8 +128,16 @@ func (r *reader) warnOfKey(rule, first *Rule) {
 	if rule.CountOn != nil && !rule.CountOn(http.StatusNotFound) && rule.CountOn(http.StatusUnauthorized) && slices.ContainsFunc(rule.KeyParts, namesAccount) {
 		r.report(rule.source["count_on"], "guesses that are sent together all pass before the first is counted; for a login use refund_on")
 	}
+	lock, _ := rule.Limit.(core.Lockout)
+	if lock.MaxLockFor > 0 && !slices.ContainsFunc(rule.KeyParts, func(part KeyPart) bool { return part.Source == IP || part.Source == User || part.Source == Custom }) {
+		r.report(at, "anyone can earn ever longer locks for this key; add ip to it")
+	}
 	if rule.ResetOn != nil && !slices.ContainsFunc(rule.KeyParts, namesAccount) {
-		r.report(rule.source["reset_on"], "the key names no account, so a success with any account clears the count; use refund_on")
+		fix := "use refund_on"
+		if rule.CountOn != nil {
+			fix = "remove it"
+		}
+		r.report(rule.source["reset_on"], "the key names no account, so a success with any account clears the count; "+fix)
 	}
 }
 

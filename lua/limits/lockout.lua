@@ -64,7 +64,7 @@ local function charge(terms, log, units, at, oldLock)
   if log.length >= terms.max then
     local left = math.max(at + (terms.grows and levels.length(terms, 0) or terms.lockFor) - now, 1)
     lock(log.key, now + left)
-    if terms.grows then
+    if terms.grows and left > 1 then -- A write-back's lock may have ended in the outage.
       levels.add(terms, now + left)
     end
     return 1, log.length, left, left, 0, stamp

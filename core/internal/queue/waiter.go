@@ -21,11 +21,10 @@ type Waiter struct {
 	freed []uint32
 
 	// The lock of lines guards the rest.
-	line    *line
-	place   *list.Element
-	cost    int64
-	chained bool
-	wake    chan struct{}
+	line  *line
+	place *list.Element
+	cost  int64
+	wake  chan struct{}
 }
 
 // Arrive returns a waiter that is in no line yet. A capped one is turned away from a line that is full.
@@ -42,41 +41,43 @@ func (w *Waiter) WillAsk(items []counter.Item) {
 	}
 }
 
-// Behind reports whether an earlier call waits for an item's counter, and then returns the item's denial.
-func (w *Waiter) Behind(it *counter.Item) (counter.Outcome, bool) {
+// Behind reports whether an earlier call waits for an item, which is a lone one or the first link of
+// its chain. It then returns the denial, and the link that this is of.
+func (w *Waiter) Behind(it *counter.Item) (o counter.Outcome, link int, behind bool) {
 	w.lines.mu.Lock()
 	defer w.lines.mu.Unlock()
-	ln := w.lines.byID[it.ID]
+	ln := w.lines.byKey[keyOf(it)]
 	if ln == nil || ln.first().ticket >= w.ticket {
-		return counter.Outcome{}, false
+		return o, 0, false
 	}
-	_, ahead := ln.placeOf(w.ticket)
-	return ln.last.denial(ln.first().cost, ahead, it.Cost, it.Link), true
+	o, link = ln.denial(w.ticket, it.Cost)
+	return o, link, true
 }
 
-// Join lines up at the counter of items[at], for a denial of items[denied], which differ only in a chain. The
-// outcome's wait then includes those ahead. Join reports false if the line is full, and leaves the waiter in none.
-func (w *Waiter) Join(items []counter.Item, at, denied int, o *counter.Outcome) bool {
-	ls, id := w.lines, items[at].ID
+// Join lines up for the denial of an item, whose wait then includes those ahead. links is its chain, or else
+// the item alone. Join reports false if the line is full, and leaves the waiter in none.
+func (w *Waiter) Join(items []counter.Item, outcomes []counter.Outcome, links counter.Chain, denier int) bool {
+	ls, at, o := w.lines, keyOf(&items[links[0]]), &outcomes[denier]
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	ln := ls.byID[id]
-	if ln != nil && ln.asker == w && o.Source != counter.Line {
-		ln.asker = nil
-		ln.hear(&items[denied], o)
+	if ln := ls.byKey[at]; ln != nil && ln.asker == w && o.Source != counter.Line {
+		ln.asker, ln.last = nil, answersOf(items, outcomes, links, denier)
 		ln.wakeFirst()
 		return true
 	}
 	w.leave()
-	ln = ls.byID[id]
+	w.cost = items[denier].Cost
+	ln := ls.byKey[at]
 	if ln == nil {
-		ln = &line{id: id, stale: o.Source == counter.Line || ls.freedOf(id).Load() != w.freed[at]}
-		ln.hear(&items[denied], o)
+		ln = &line{key: at, last: answersOf(items, outcomes, links, denier), stale: o.Source == counter.Line}
+		for _, i := range links {
+			ln.counters, ln.stale = append(ln.counters, items[i].ID), ln.stale || ls.freedOf(items[i].ID).Load() != w.freed[i]
+		}
 	}
-	after, ahead := ln.placeOf(w.ticket)
-	w.cost, w.chained = items[denied].Cost, items[at].Link
+	after, _ := ln.placeOf(w.ticket)
 	if after != nil {
-		o.Wait = max(o.Wait, ln.last.denial(ln.first().cost, ahead, w.cost, w.chained).Wait)
+		behind, _ := ln.denial(w.ticket, w.cost)
+		o.Wait = max(o.Wait, behind.Wait)
 	}
 	if w.capped && (ln.capped == MaxOnCounter || ls.capped == MaxInAll) {
 		return false
@@ -87,8 +88,8 @@ func (w *Waiter) Join(items []counter.Item, at, denied int, o *counter.Outcome) 
 
 func (w *Waiter) enter(ln *line, after *list.Element) {
 	ls := w.lines
-	if ls.byID == nil {
-		ls.byID = make(map[counter.ID]*line)
+	if ln.waiters.Len() == 0 {
+		ls.add(ln)
 	}
 	if w.wake == nil {
 		w.wake = make(chan struct{}, 1)
@@ -98,7 +99,7 @@ func (w *Waiter) enter(ln *line, after *list.Element) {
 	} else {
 		w.place = ln.waiters.InsertAfter(w, after)
 	}
-	ls.byID[ln.id], w.line, ln.units = ln, ln, ln.units+w.cost
+	w.line, ln.units = ln, ln.units+w.cost
 	if w.capped {
 		ln.capped, ls.capped = ln.capped+1, ls.capped+1
 	}
@@ -140,7 +141,7 @@ func (w *Waiter) takeTurn() (pause time.Duration, first bool) {
 		return 0, false
 	}
 	if !ln.stale {
-		pause = ln.last.pause(w.cost)
+		pause = ln.last[0].pause(w.cost)
 	}
 	if pause <= 0 {
 		ln.asker, ln.stale = w, false
@@ -152,21 +153,29 @@ func (w *Waiter) takeTurn() (pause time.Duration, first bool) {
 func (w *Waiter) Denial() counter.Outcome {
 	w.lines.mu.Lock()
 	defer w.lines.mu.Unlock()
-	_, ahead := w.line.placeOf(w.ticket)
-	return w.line.last.denial(w.line.first().cost, ahead, w.cost, w.chained)
+	o, _ := w.line.denial(w.ticket, w.cost)
+	return o
 }
 
 // Passed tells the waiter's line how its counter stands after its call, which saves the next a denial.
 func (w *Waiter) Passed(items []counter.Item, outcomes []counter.Outcome) {
-	w.lines.mu.Lock()
-	defer w.lines.mu.Unlock()
-	for i := 0; i < len(items) && w.line != nil && !w.chained; i++ {
-		if items[i].ID == w.line.id && outcomes[i].Source != counter.Unchecked {
-			w.line.asker = nil
-			w.line.hear(&items[i], &outcomes[i])
+	ls, ln := w.lines, w.line
+	if ln == nil {
+		return
+	}
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	for i := range items {
+		if it := &items[i]; keyOf(it) == ln.key && !it.Link && !it.Shadow && outcomes[i].Source != counter.Unchecked {
+			ln.asker, ln.last = nil, answersOf(items, outcomes, counter.Chain{i}, i)
 		}
 	}
 	w.leave()
+	for i := range items {
+		if it, o := &items[i], &outcomes[i]; it.Link && it.ID != ln.id && !o.Bypassed && o.Remaining() > 0 {
+			ls.rouse(it.ID) // The pool has room for another line.
+		}
+	}
 }
 
 // Leave ends the wait.
@@ -191,7 +200,7 @@ func (w *Waiter) leave() {
 		ln.asker, ln.stale = nil, true
 	}
 	if ln.waiters.Len() == 0 {
-		delete(ls.byID, ln.id)
+		ls.remove(ln)
 	} else {
 		ln.wakeFirst()
 	}

@@ -121,6 +121,17 @@ func TestAQueueIsReplayed(t *testing.T) {
 	assert.Equal(t, "beyond a full line", report.Denied, 400)
 }
 
+func TestACostlyRequestDoesNotJamItsLine(t *testing.T) {
+	const policy = "rules: [{name: a, key: ip, queue: 2s, costs: {/export: 60}, limit: {type: token_bucket, rate: 1, per: 1s, burst: 60}}]"
+	log := line("::1", 0, "GET /export", 200) + line("::1", 0, "GET /", 200) + line("::1", 0, "GET /export", 200)
+	for second := 2; second < 20; second += 2 {
+		log += line("::1", second, "GET /", 200)
+	}
+	report, err := Run(t.Context(), parsed(t, policy), "", logOf(log))
+	assert.OK(t, err)
+	assert.Equal(t, "denied", report.Denied, 1)
+}
+
 func TestCountOnIsReplayed(t *testing.T) {
 	const policy = "rules: [{name: a, key: ip, count_on: [404], limit: {type: lockout, max: 3, per: 1m, lock_for: 1m, max_lock_for: 1h}}]"
 	missing := strings.ReplaceAll(hits("192.0.2.1", 5), " 200 ", " 404 ")

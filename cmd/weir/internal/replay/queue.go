@@ -14,7 +14,7 @@ import (
 const mostInLine = 1000
 
 // lines stands in for the limiter's queues, which wait on a real clock. It keeps a request until its
-// turn or its deadline. The limiter refuses the same ones, but at once, since it estimates their turn.
+// turn or its deadline. The limiter refuses about the same ones, but at once, since it estimates their turn.
 type lines struct {
 	byCounter map[counterOf]*waitingLine
 	due       lineHeap
@@ -130,6 +130,7 @@ func (r *replay) passFirst(ln *waitingLine) bool {
 	r.now = ln.due
 	verdict := r.gate.Admit(r.request.from(&w.entry), r.response)
 	switch at, due := r.queueFor(&verdict); {
+	case at != nil && due.After(w.deadline): // Those behind it may cost less, so they ask now.
 	case at == ln.meter:
 		ln.due = due
 		return false
@@ -140,6 +141,9 @@ func (r *replay) passFirst(ln *waitingLine) bool {
 	case verdict.Status == 0:
 		ln.served++
 		ln.delays.add(r.now.Sub(w.entry.Time))
+		if result, _ := verdict.Decision.Get(ln.rule.Name); result.Remaining == 0 && ln.links == nil && ln.rule.RefundOn == nil && ln.rule.ResetOn == nil {
+			ln.due = r.now.Add(result.RefillAfter)
+		}
 	}
 	r.conclude(&w.entry, &verdict)
 	return true

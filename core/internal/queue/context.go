@@ -18,3 +18,17 @@ func IsHandedOver(ctx context.Context, name string) bool {
 	names, _ := ctx.Value(handoverKey{}).([]string)
 	return slices.Contains(names, name)
 }
+
+type beforeWaitKey struct{}
+
+// BeforeWait gives a context a function to run if its call is about to line up for the first time.
+func BeforeWait(ctx context.Context, run func()) context.Context {
+	return context.WithValue(ctx, beforeWaitKey{}, run)
+}
+
+// RunBeforeWait runs a context's function, if it has one.
+func RunBeforeWait(ctx context.Context) {
+	if run, found := ctx.Value(beforeWaitKey{}).(func()); found {
+		run()
+	}
+}
