@@ -32,7 +32,6 @@ type callers struct {
 	t       *testing.T
 	began   time.Time
 	running sync.WaitGroup
-	mu      sync.Mutex
 	calls   []*arrival
 	// scripts counts the calls to Redis, and events those of Observe.
 	scripts, events atomic.Int64
@@ -76,12 +75,10 @@ func (c *callers) observe(context.Context, core.Event) { c.events.Add(1) }
 
 // start returns when a call has got as far as it can.
 func (c *callers) start(call func() (core.Decision, error)) *arrival {
-	a := &arrival{after: -1}
+	a := &arrival{}
 	c.calls = append(c.calls, a)
 	c.running.Go(func() {
 		d, err := call()
-		c.mu.Lock()
-		defer c.mu.Unlock()
 		a.answer, a.after = answer{d, err}, time.Since(c.began)
 	})
 	synctest.Wait()
@@ -360,8 +357,7 @@ func TestAQueueIsBounded(t *testing.T) {
 			counts[outcome]++
 		}
 		assert.Equal(t, "outcomes", fmt.Sprint(counts), "map[failed 1s:1 passed 0s:11 refused 0s:1011 refused 100ms:10000]")
-		assert.Equal(t, "one more, once they have left", c.arrive(queued(slot(10), 100*ms)).after, -1)
-		c.running.Wait()
+		assert.Equal(t, "the wait of one more, once they have left", allow(t, c.Limiter, queued(slot(10), 100*ms)).Waited, 100*ms)
 	})
 }
 
