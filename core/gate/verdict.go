@@ -62,14 +62,12 @@ func (v *Verdict) release() {
 	v.gate.logUnexpected(ctx, v.gate.limiter.Release(ctx, v.Decision))
 }
 
-// settle applies RefundOn, CountOn and ResetOn.
-// heard says that the status was sent while the client was still there.
+// settle applies RefundOn, CountOn and ResetOn. heard says that the status was sent while the client was still there.
 func (v *Verdict) settle(status int, heard bool) {
 	g, ctx := v.gate, v.request.Context()
 	// A handler that stops early without writing anything appears to have answered 200.
 	// So no status is believed if the client has left, and only a failure is believed if
-	// the deadline has passed.
-	// But one that it was sent counts against it.
+	// the deadline has passed. CountOn still counts a status that was sent before either.
 	ended := ctx.Err()
 	believed := !errors.Is(ended, context.Canceled) && (ended == nil || status >= http.StatusBadRequest)
 	if status == 0 || !believed && !heard {
