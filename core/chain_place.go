@@ -8,7 +8,7 @@ import (
 
 // place charges spent units to the first link with room, and returns which that was. The items have their
 // overrides and costs. If none has room, the units are debt on the link that debtor returns, unless that is -1.
-func (l *Limiter) place(ctx context.Context, links []counter.Item, debtor func() int) (taker int, o counter.Outcome) {
+func (l *Limiter) place(ctx context.Context, links []counter.Item, debtor func([]counter.Item) int) (taker int, o counter.Outcome) {
 	ask := func(op counter.Op, it counter.Item) counter.Outcome {
 		it.Prefetch = 0
 		if it.OnOutage == counter.FailClosed {
@@ -32,7 +32,7 @@ func (l *Limiter) place(ctx context.Context, links []counter.Item, debtor func()
 			break
 		}
 	}
-	if taker = debtor(); taker < 0 {
+	if taker = debtor(links); taker < 0 {
 		return -1, o
 	}
 	return taker, ask(counter.OpCharge, links[taker])

@@ -108,7 +108,7 @@ func (l *Limiter) placeOn(ctx context.Context, links []*line, units int64, debto
 		items[i].OnOutage = counter.FailLocal // The call was admitted, so its units are counted even under FailOpen.
 	}
 	l.override(ctx, counter.OpCharge, items)
-	taker, outcome := l.place(ctx, items, func() int { return debtor(items) })
+	taker, outcome := l.place(ctx, items, debtor)
 	if taker < 0 {
 		return c, false
 	}

@@ -134,9 +134,12 @@ func (c *Check) fill(it *counter.Item) error {
 
 // validTiming validates Queue and Deferred.
 func (c *Check) validTiming(it *counter.Item) *FieldError {
+	if c.Queue != 0 {
+		if err := checkSpan("Queue", c.Queue); err != nil {
+			return err
+		}
+	}
 	switch {
-	case c.Queue != 0 && checkSpan("Queue", c.Queue) != nil:
-		return checkSpan("Queue", c.Queue)
 	case c.Queue > 0 && it.Restarts:
 		return badField("Queue", "cannot go with a Lockout's Extend, since each try would restart the lock")
 	case !c.Deferred:

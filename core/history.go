@@ -73,14 +73,13 @@ func (l *Limiter) readDays(ctx context.Context, history *counter.Item, from, to 
 		return h.MonthAt(t.UnixMicro())
 	}
 	var pages []counter.Item
-	first := monthOf(from)
-	for month := first; month <= monthOf(to); month++ {
+	first, last := monthOf(from), monthOf(to)
+	for month := first; month <= last; month++ {
 		page := *history
 		page.Cost, page.Stamp = 0, month.Date(15).UnixMicro() // That is in the month in every zone.
 		pages = append(pages, page)
 	}
-	outcomes := make([]counter.Outcome, len(pages))
-	l.store.Do(ctx, counter.OpPeek, pages, outcomes)
+	outcomes := l.run(ctx, counter.OpPeek, pages)
 	if err := firstFailure(ctx, outcomes); err != nil {
 		return nil, 0, err
 	}

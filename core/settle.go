@@ -176,7 +176,7 @@ func (l *Limiter) charge(ctx context.Context, c *call) {
 		for n, i := range chain {
 			links[n] = c.items[i]
 		}
-		taker, outcome := l.place(ctx, links, func() int { return lastOwnLink(links) })
+		taker, outcome := l.place(ctx, links, lastOwnLink)
 		c.outcomes[chain[taker]] = outcome
 	}
 }

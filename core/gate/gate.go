@@ -74,8 +74,8 @@ func (o *Options) ruleSet() (*RuleSet, error) {
 	return o.RuleSet, nil
 }
 
-// Admit decides a request and sets its headers. If the verdict has a Status, the caller
-// answers with [Verdict.Refuse]. Under a Queue it may first wait. Otherwise it runs the handler through [Verdict.Serve], or
+// Admit decides a request, which under a Queue may wait, and sets its headers. If the verdict has a Status,
+// the caller answers with [Verdict.Refuse]. Otherwise it runs the handler through [Verdict.Serve], or
 // runs it itself and then, whatever happens, calls [Verdict.Finish].
 func (g *Gate) Admit(req keyfunc.Request, header http.Header) Verdict {
 	v := Verdict{gate: g, request: req.HTTP}

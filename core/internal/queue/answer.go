@@ -95,12 +95,9 @@ func (a *answer) until(units int64) int64 {
 	if bucket, refills := a.limit.(counter.Refiller); refills {
 		return a.Refill + bucket.RefillTime(missing-1)
 	}
-	// Each further Max takes a whole window.
+	// Each further Max takes a whole window. A Lifetime has none, and adds nothing.
 	windows, rest := (missing-1)/a.Max, (missing-1)%a.Max
 	later := counter.Ratio{Times: cmp.Or(a.shape.Window, a.shape.Per), Over: 1}.Of(windows)
-	if a.shape.Endless {
-		later = 0
-	}
 	used := a.Max - a.Remaining()
 	if rest >= used {
 		return min(a.Reset+later, counter.Forever)

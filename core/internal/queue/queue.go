@@ -12,8 +12,8 @@ import (
 
 // The most capped waiters on one counter, and in all.
 const (
-	MaxOnCounter = 1000
-	MaxInAll     = 10_000
+	maxOnCounter = 1000
+	maxInAll     = 10_000
 )
 
 // Lines has a line for each counter and limit that has waiters. The zero value is ready to use.

@@ -79,7 +79,7 @@ func (w *Waiter) Join(items []counter.Item, outcomes []counter.Outcome, links co
 		behind, _ := ln.denial(w.ticket, w.cost)
 		o.Wait = max(o.Wait, behind.Wait)
 	}
-	if w.capped && (ln.capped == MaxOnCounter || ls.capped == MaxInAll) {
+	if w.capped && (ln.capped == maxOnCounter || ls.capped == maxInAll) {
 		return false
 	}
 	w.enter(ln, after)
